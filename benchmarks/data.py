@@ -1,0 +1,28 @@
+"""The labelled sets, embedded once into the cache that `whichnext simulate` uses."""
+
+import argparse
+from pathlib import Path
+
+from whichnext import wiring
+from whichnext.cli.simulating import embedded_folder
+from whichnext.shared.api.projects import ProjectConfig
+from whichnext.shared.settings import Settings
+from whichnext.simulation.table import read_table
+
+SETS = ("caltech101", "scene15", "rsscn7", "neu_steel", "magnetic_tile")
+TABLES = ("letter", "usps")
+DEFAULT = ProjectConfig(encoder="siglip2-base")
+
+
+def parser(description):
+    arguments = argparse.ArgumentParser(description=description)
+    arguments.add_argument("data", type=Path, help="the folder that docs/benchmarks.md describes")
+    arguments.add_argument("--cache", type=Path, default=Settings().cache, help="for vectors and the peer's curves")
+    return arguments
+
+
+def load(arguments, name, config=DEFAULT):
+    if name in TABLES:
+        return read_table(arguments.data / "tables" / f"{name}.csv.gz")
+    extraction = wiring.feature_extraction(Settings(cache=arguments.cache))
+    return embedded_folder(extraction, arguments.cache, arguments.data / name, config)

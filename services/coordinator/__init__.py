@@ -1,0 +1,1 @@
+"""Keeps pools, labels and model versions, and serves the public API."""

@@ -1,0 +1,132 @@
+"""Letting files into a pool, whichever way they came."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from whichnext.services.coordinator import jobs, pool, records, spaces
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared.api.base import printable
+from whichnext.shared.api.pool import Outcome
+
+TAKEN = "This id is taken by other content. Use another id or an `id_prefix`, or set `replace`."
+TWICE = "This id stands earlier in the request with other content. Give each its own."
+
+UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image"))
+
+
+@dataclass(frozen=True)
+class Upload:
+    name: str
+    read: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class Arrival:
+    name: str
+    digest: str
+    size: int
+    read: Callable[[], bytes]
+    path: str | None = None  # set if the file stays where it is
+    modified: int | None = None
+
+
+def rejected(name: str, error: str) -> Outcome:
+    return Outcome(id=printable(name), status="rejected", error=printable(error))
+
+
+def keep_bytes(backend: Backend, project: Project, digest: str, data: bytes) -> None:
+    if not backend.store.renew(project.image_key(digest)):
+        backend.store.put(project.image_key(digest), data)
+
+
+def admit(
+    backend: Backend,
+    connection: Connection,
+    project_id: int,
+    arrivals: Sequence[Arrival | Outcome],
+    *,
+    replace: bool,
+    job_id: str | None = None,
+) -> list[Outcome]:
+    """One outcome for each, in order. An outcome among them passes through. A replaced image keeps its label."""
+    project = records.reload(connection, project_id)
+    known = pool.by_name(connection, project.id, {a.name for a in arrivals if isinstance(a, Arrival)})
+    taken: dict[str, str] = {}
+    outcomes: list[Outcome] = []
+    new: list[dict[str, Any]] = []
+    moved: list[dict[str, Any]] = []
+    replaced: list[tuple[Record, dict[str, Any]]] = []
+    for arrival in arrivals:
+        if isinstance(arrival, Outcome):
+            outcomes.append(arrival)
+            continue
+        if arrival.name in taken:
+            same = taken[arrival.name] == arrival.digest
+            outcomes.append(Outcome(id=arrival.name, status="exists") if same else rejected(arrival.name, TWICE))
+            continue
+        image = known.get(arrival.name)
+        file = {"digest": arrival.digest, "size": arrival.size, "path": arrival.path, "modified": arrival.modified}
+        waiting = {**file, "stage": Stage.WAITING, "row": None, "error": None, "job_id": job_id}
+        outcome = Outcome(id=arrival.name, status="added")
+        if image is None:
+            new.append({**pool.new_image(project.id, arrival.name), **waiting})
+        elif image.digest is None and image.stage == Stage.EMBEDDED:
+            moved.append({"image": image.id, **file})
+        elif image.digest == arrival.digest and image.stage != Stage.FAILED:
+            outcome = Outcome(id=arrival.name, status="exists")
+            if image.path is not None:
+                moved.append({"image": image.id, **file})
+        elif replace or _never_seen(image, arrival):
+            replaced.append((image, {"image": image.id, **waiting, "vector_digest": None}))
+        else:
+            outcome = rejected(arrival.name, TAKEN)
+        outcomes.append(outcome)
+        if outcome.status != "rejected":
+            taken[arrival.name] = arrival.digest
+            # A deletion may have taken the same bytes since they were written.
+            if arrival.path is None and not backend.store.has(project.image_key(arrival.digest)):
+                keep_bytes(backend, project, arrival.digest, arrival.read())
+    for statement, rows in ((insert(images), new), (UPDATE_IMAGE, moved), (UPDATE_IMAGE, [r for _, r in replaced])):
+        if rows:
+            connection.execute(statement, rows)
+    if replaced:
+        _left_pool(backend, connection, project, [image for image, _ in replaced])
+    jobs.want_embedding(backend, connection, project)
+    return outcomes
+
+
+def remove(backend: Backend, connection: Connection, project: Project, name: str) -> None:
+    image = pool.one(connection, project.id, name)
+    connection.execute(delete(images).where(images.c.id == image.id))
+    _left_pool(backend, connection, project, [image])
+
+
+def erase_unused(backend: Backend, project: Project, digests: Sequence[str], grace: float = 0) -> None:
+    """Under the write lock, so that no upload can start to use a file between the check and its removal."""
+    with backend.db.write() as connection:
+        stored = select(images.c.digest, images.c.project_id).where(
+            images.c.digest.in_(digests), images.c.path.is_(None)
+        )
+        used = {digest for digest, owner in connection.execute(stored) if owner == project.id}
+        for digest in set(digests) - used:
+            backend.store.delete(project.image_key(digest), unless_newer_than=grace)
+
+
+def _never_seen(image: Record, arrival: Arrival) -> bool:
+    """The old content was damaged, or was this same file while it was still being written."""
+    half_written = image.stage == Stage.WAITING and image.path is not None and image.path == arrival.path
+    repaired = image.stage == Stage.FAILED or half_written
+    return bool(repaired and (image.answer != Answer.LABELED or image.digest in (None, arrival.digest)))
+
+
+def _left_pool(backend: Backend, connection: Connection, project: Project, gone: Sequence[Record]) -> None:
+    connection.execute(delete(leases).where(leases.c.image_id.in_([image.id for image in gone])))
+    removed = sum(image.row is not None for image in gone)
+    spaces.pool_changed(connection, project.id, removed=removed, labelled=any(i.answer == Answer.LABELED for i in gone))
+    if digests := [image.digest for image in gone if image.digest and not image.path]:
+        backend.db.after_commit(lambda: erase_unused(backend, project, digests))

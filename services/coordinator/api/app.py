@@ -1,0 +1,52 @@
+"""The coordinator's HTTP app."""
+
+from typing import Any
+
+from fastapi import Depends, FastAPI, Request, Response
+from pydantic.json_schema import models_json_schema
+
+from whichnext.services.coordinator.api import bodies, image_routes, label_routes, model_routes, project_routes
+from whichnext.services.coordinator.gauges import Gauges
+from whichnext.services.coordinator.receipts import Replay
+from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared.http.app import service_app
+from whichnext.shared.http.guard import Access
+from whichnext.shared.http.problems import MEDIA_TYPE, Problem
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+}
+
+
+def coordinator_app(coordinator: Coordinator, access: Access, public_url: str | None) -> FastAPI:
+    app = service_app("coordinator", access, bodies.body_limit, coordinator.check_ready, Gauges(coordinator.backend))
+    app.description = "Every route below `/projects/{project}` is also at the root, for the project `default`."
+    app.state.coordinator, app.state.public_url = coordinator, public_url
+    app.add_exception_handler(Replay, _replayed)
+    for top in (project_routes.top, image_routes.top):
+        app.include_router(top, responses=_PROBLEMS)
+    for routes in (label_routes, model_routes, image_routes, project_routes):
+        app.include_router(
+            routes.router, prefix="/projects/{project}", dependencies=[Depends(_named)], responses=_PROBLEMS
+        )
+        app.include_router(routes.router, responses=_PROBLEMS)
+    generated = app.openapi
+    app.openapi = lambda: _completed(generated())  # type: ignore[method-assign]
+    return app
+
+
+async def _named(project: str) -> None:
+    """Declares the path parameter."""
+
+
+async def _replayed(_request: Request, replay: Exception) -> Response:
+    assert isinstance(replay, Replay)
+    return Response(replay.body, replay.status, media_type=bodies.JSON if replay.body else None)
+
+
+def _completed(schema: dict[str, Any]) -> dict[str, Any]:
+    models = [(model, "validation") for model in bodies.MODELS.values()]
+    _, found = models_json_schema(models, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+    schema["components"]["schemas"] |= found["$defs"]
+    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return {**schema, "security": [{"token": []}]}

@@ -1,0 +1,79 @@
+"""What every route below a project starts from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from whichnext.services.coordinator import projects, records
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
+from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared.api.projects import ProjectChange
+from whichnext.shared.errors import Invalid
+from whichnext.shared.settings import DEFAULT_PROJECT
+
+_KEY_LENGTH = 255
+
+
+@dataclass
+class Call:
+    """Its properties read the database, so use them off the event loop."""
+
+    request: Request
+
+    @property
+    def coordinator(self) -> Coordinator:
+        coordinator: Coordinator = self.request.app.state.coordinator
+        return coordinator
+
+    @property
+    def backend(self) -> Backend:
+        return self.coordinator.backend
+
+    @property
+    def name(self) -> str:
+        return str(self.request.path_params.get("project", DEFAULT_PROJECT))
+
+    @cached_property
+    def project(self) -> Project:
+        """The routes at the root work as they stand: their project is created on first use."""
+        with self.backend.db.read() as connection:
+            if "project" in self.request.path_params:
+                return records.named(connection, self.name)
+            if found := records.find(connection, self.name):
+                return found
+        projects.put(self.backend, self.name, ProjectChange())
+        return self.coordinator.project(self.name)
+
+    @property
+    def links(self) -> Links:
+        return Links(self.coordinator.signing_key, self.request.app.state.public_url or str(self.request.base_url))
+
+    def receipt(self, status: int = 200, content: Iterable[bytes] | None = None) -> Receipt:
+        """Raises `Replay` if this request was answered before. `content` stands for a body that is not JSON."""
+        key = self.request.headers.get("idempotency-key")
+        if key is None:
+            return NO_RECEIPT
+        if not 0 < len(key) <= _KEY_LENGTH:
+            raise Invalid(f"An Idempotency-Key has 1 to {_KEY_LENGTH} characters. A UUID will do.")
+        route = self.request.scope["path"].removeprefix(f"/projects/{self.name}")
+        fingerprint = sha256(repr((self.request.method, route, sorted(self.request.query_params.items()))).encode())
+        for part in [getattr(self.request.state, "body", b"")] if content is None else content:
+            fingerprint.update(sha256(part).digest())
+        receipt = Receipt(key, self.name, fingerprint.hexdigest(), status)
+        with self.backend.db.read() as connection:
+            receipt.replay(connection)
+        return receipt
+
+
+async def _call(request: Request) -> Call:
+    return Call(request)
+
+
+ThisCall = Annotated[Call, Depends(_call)]

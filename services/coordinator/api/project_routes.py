@@ -1,0 +1,117 @@
+"""Projects, their classes, jobs and the registries."""
+
+from collections.abc import Callable
+from typing import Annotated, TypeVarTuple
+
+from fastapi import APIRouter, Path
+from sqlalchemy import Connection
+
+from whichnext.services.coordinator import classes, jobs, projects, records
+from whichnext.services.coordinator.api.bodies import Body, takes
+from whichnext.services.coordinator.api.call import Call, ThisCall
+from whichnext.services.coordinator.records import Project
+from whichnext.shared.api.pool import Job
+from whichnext.shared.api.projects import (
+    ClassChoice,
+    ClassList,
+    ClassMerge,
+    ClassRename,
+    ProjectChange,
+    ProjectList,
+    Status,
+)
+from whichnext.shared.contracts.wire import Catalog, Nothing
+
+Names = TypeVarTuple("Names")
+
+top = APIRouter(tags=["projects"])
+router = APIRouter(prefix="/classes", tags=["classes"])
+
+
+@top.get("/projects")
+def list_projects(call: ThisCall) -> ProjectList:
+    return projects.every(call.backend)
+
+
+@top.put("/projects/{project}", openapi_extra=takes(ProjectChange, required=False))
+def put_project(project: str, call: ThisCall, body: Body) -> Status:
+    """Create or update. New classes go to the end, and leaving one out never deletes it."""
+    status = projects.put(call.backend, project, body.parse(ProjectChange), call.receipt())
+    if status.model_version:
+        call.coordinator.trainer.retrain(call.project.id)
+    return status
+
+
+@top.get("/projects/{project}")
+def get_project(project: str, call: ThisCall) -> Status:
+    with call.backend.db.read() as connection:
+        return projects.status(connection, records.named(connection, project))
+
+
+@top.delete("/projects/{project}", status_code=204, openapi_extra=takes())
+def delete_project(project: str, call: ThisCall) -> None:
+    """With its labels, models and stored files. Files that were imported in place stay."""
+    receipt = call.receipt(204)
+    projects.remove(call.backend, call.coordinator.project(project), receipt)
+
+
+@top.get("/jobs/{id}", tags=["images"])
+def get_job(job_id: Annotated[str, Path(alias="id")], call: ThisCall) -> Job:
+    with call.backend.db.read() as connection:
+        return jobs.describe(connection, job_id)
+
+
+@top.get("/strategies")
+def list_strategies(call: ThisCall) -> Catalog:
+    return call.backend.strategy.catalog(Nothing())
+
+
+@top.get("/learners")
+def list_learners(call: ThisCall) -> Catalog:
+    return call.backend.training.catalog(Nothing())
+
+
+@top.get("/encoders")
+def list_encoders(call: ThisCall) -> Catalog:
+    return projects.encoders(call.backend)
+
+
+@router.get("")
+def list_classes(call: ThisCall) -> ClassList:
+    project = call.project
+    with call.backend.db.read() as connection:
+        return classes.overview(connection, project)
+
+
+@router.post("/rename", openapi_extra=takes(ClassRename))
+def rename_class(call: ThisCall, body: Body) -> ClassList:
+    request = body.parse(ClassRename)
+    return _edit(call, classes.rename, request.name, request.to)
+
+
+@router.post("/merge", openapi_extra=takes(ClassMerge))
+def merge_class(call: ThisCall, body: Body) -> ClassList:
+    """Its labels move to the other class, and it is removed."""
+    request = body.parse(ClassMerge)
+    return _edit(call, classes.merge, request.name, request.into)
+
+
+@router.post("/relabel", openapi_extra=takes(ClassChoice))
+def relabel_class(call: ThisCall, body: Body) -> ClassList:
+    """Its images return to the pool; the class stays."""
+    return _edit(call, classes.relabel, body.parse(ClassChoice).name)
+
+
+@router.delete("/{name:path}", openapi_extra=takes())
+def remove_class(name: str, call: ThisCall) -> ClassList:
+    """Only a class without labels."""
+    return _edit(call, classes.remove, name)
+
+
+def _edit(call: Call, edit: Callable[[Connection, Project, *Names], None], *names: *Names) -> ClassList:
+    receipt, project_id = call.receipt(), call.project.id
+    with call.backend.db.write() as connection:
+        edit(connection, records.reload(connection, project_id), *names)
+        answer = receipt.keep(connection, classes.overview(connection, records.reload(connection, project_id)))
+    call.coordinator.trainer.retrain(project_id)
+    return answer

@@ -1,0 +1,28 @@
+"""Everything that the coordinator's operations work through."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from whichnext.services.coordinator.db.database import Database
+from whichnext.services.coordinator.roots import Roots
+from whichnext.shared.contracts.extraction import FeatureExtraction
+from whichnext.shared.contracts.strategy import QueryStrategy
+from whichnext.shared.contracts.training import ModelTraining
+from whichnext.shared.store import Store
+from whichnext.shared.vector_table import VectorReader
+
+
+@dataclass(frozen=True)
+class Backend:
+    db: Database
+    store: Store
+    vectors: VectorReader
+    roots: Roots
+    default_encoder: str
+    extraction: FeatureExtraction
+    training: ModelTraining
+    strategy: QueryStrategy
+    stopping: threading.Event = field(default_factory=threading.Event)
+    # By kind of job: set when there is a new one.
+    work: defaultdict[str, threading.Event] = field(default_factory=lambda: defaultdict(threading.Event))

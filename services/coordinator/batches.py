@@ -1,0 +1,190 @@
+"""Handing out batches: rank outside any transaction, then check and reserve inside one."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import Connection, select
+
+from whichnext.services.coordinator import jobs, leases, pool, ranking, records, versions, working_set
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.ranking import Ranking
+from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.trainer import PATIENCE_SECONDS, Trainer
+from whichnext.services.coordinator.working_set import Filter
+from whichnext.shared import limits
+from whichnext.shared.api.base import moment
+from whichnext.shared.api.labelling import Batch, BatchItem, BatchRequest, BatchState
+from whichnext.shared.contracts.strategy import PlanRequest, StrategyChoice
+from whichnext.shared.errors import Unavailable
+
+_ATTEMPTS = 5
+
+
+class _Line:
+    """The callers that wait for a batch of one project. The first ranks for all; the rest take their share."""
+
+    def __init__(self) -> None:
+        self.turn = threading.Lock()
+        self.waiting: list[tuple[tuple[StrategyChoice, Filter], int]] = []
+        self.ranking: Ranking | None = None
+
+
+class Batches:
+    def __init__(self, backend: Backend, trainer: Trainer) -> None:
+        self._backend = backend
+        self._trainer = trainer
+        self._lines: dict[int, _Line] = {}
+        self._lock = threading.Lock()
+
+    def next(
+        self,
+        project: Project,
+        request: BatchRequest,
+        links: Links,
+        *,
+        wait: bool = False,
+        receipt: Receipt = NO_RECEIPT,
+    ) -> Batch:
+        backend, only = self._backend, Filter(request.prefix, request.added_after)
+        choice = _strategy(project, request)
+        backend.strategy.plan(PlanRequest(strategy=choice, classes=list(project.classes)))
+        project, ready = self._with_images(project, only, request.n)
+        version = self._trainer.version(project, complete=wait) if ready else None
+        if version and "target_class" in choice.options and version.classes != list(project.classes):
+            version = self._trainer.version(project, complete=True)
+        if version is None:
+            with backend.db.write() as connection:
+                project = records.reload(connection, project.id)
+                newest = versions.latest(connection, project)
+                return receipt.keep(connection, _batch(connection, project, request, only, [], choice.name, newest))
+
+        with self._in_line(project.id, (choice, only), request.n if request.lease_seconds else 0) as line:
+            for attempt in range(_ATTEMPTS):
+                ranked = line.ranking
+                if attempt or not _serves(ranked, (choice, only), version, request):
+                    ranked = self._rank(line, project, choice, only, request)
+                assert ranked is not None
+                with backend.db.write() as connection:
+                    project = records.reload(connection, project.id)
+                    items = _take(connection, project, ranked, request, links, last=attempt == _ATTEMPTS - 1)
+                    if items is not None:
+                        batch = _batch(connection, project, request, only, items, ranked.strategy, ranked.version)
+                        return receipt.keep(connection, batch)
+        raise AssertionError("the last attempt takes what there is")
+
+    def _rank(
+        self, line: _Line, project: Project, choice: StrategyChoice, only: Filter, request: BatchRequest
+    ) -> Ranking:
+        with self._backend.db.read() as connection:
+            version = versions.latest(connection, records.reload(connection, project.id))
+        assert version is not None
+        if not request.lease_seconds:
+            return ranking.rank(self._backend, version, choice, only, request.n)
+        with self._lock:
+            demand = sum(count for asked, count in line.waiting if asked == (choice, only))
+        line.ranking = ranking.rank(self._backend, version, choice, only, min(demand, limits.BATCH))
+        return line.ranking
+
+    @contextmanager
+    def _in_line(self, project_id: int, asked: tuple[StrategyChoice, Filter], count: int) -> Iterator[_Line]:
+        with self._lock:
+            line = self._lines.setdefault(project_id, _Line())
+            line.waiting.append((asked, count))
+        with line.turn:
+            try:
+                yield line
+            finally:
+                with self._lock:
+                    line.waiting.remove((asked, count))
+                    if not line.waiting:
+                        del self._lines[project_id]
+
+    def _with_images(self, project: Project, only: Filter, count: int) -> tuple[Project, bool]:
+        """Wait briefly for a batch's worth of images to be embedded. False if there are none to choose from."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            with self._backend.db.read() as connection:
+                ready = pool.count(connection, *working_set.available(project.id, only), up_to=count)
+                if ready == count or time.monotonic() > deadline or not jobs.is_busy(connection, project):
+                    return project, ready > 0
+                if project.problem and not ready:
+                    raise Unavailable(f"No image is embedded yet. {project.problem}")
+            time.sleep(0.05)
+            with self._backend.db.read() as connection:
+                project = records.reload(connection, project.id)
+
+
+def _strategy(project: Project, request: BatchRequest) -> StrategyChoice:
+    name = request.strategy or project.config.strategy
+    stored = project.config.strategy_options if name == project.config.strategy else {}
+    return StrategyChoice(name=name, options={**stored, **(request.strategy_options or {})})
+
+
+def _serves(
+    ranked: Ranking | None, asked: tuple[StrategyChoice, Filter], version: Record, request: BatchRequest
+) -> bool:
+    if ranked is None or not request.lease_seconds:
+        return False
+    return ranked.asked == asked and ranked.version.number >= version.number and len(ranked.picks) >= request.n
+
+
+def _take(
+    connection: Connection, project: Project, ranked: Ranking, request: BatchRequest, links: Links, *, last: bool
+) -> list[BatchItem] | None:
+    """Reserve the best picks that are still free. None if too many were lost and ranking again would refill them."""
+    if project.space.id != ranked.version.space_id:
+        return []
+    free = working_set.still_available(connection, project.id, ranked.asked[1], [pick.row for pick in ranked.picks])
+    usable = [pick for pick in ranked.picks if pick.row in free]
+    if len(usable) < request.n and not ranked.exhaustive and not last:
+        return None
+    picks, ranked.picks = usable[: request.n], usable[request.n :]
+    ids = [free[pick.row] for pick in picks]
+    until = time.time() + request.lease_seconds
+    if picks and request.lease_seconds:
+        leases.reserve(connection, project.id, ids, request.annotator or "", until)
+    if ranked.rotation:
+        records.change(connection, project.id, rotation=ranked.rotation.model_dump())
+        ranked.rotation = None
+    found = {image.id: image for image in connection.execute(select(images).where(images.c.id.in_(ids)))}
+    return [
+        BatchItem(
+            id=found[image_id].name,
+            url=links.url(found[image_id]),
+            reason=pick.reason,
+            suggestion=pick.suggestion if pick.suggestion and pick.suggestion.label in project.classes else None,
+            lease_expires_at=moment(until) if request.lease_seconds else None,
+        )
+        for pick, image_id in zip(picks, ids, strict=True)
+    ]
+
+
+def _batch(
+    connection: Connection,
+    project: Project,
+    request: BatchRequest,
+    only: Filter,
+    items: list[BatchItem],
+    strategy: str,
+    version: Record | None,
+) -> Batch:
+    def any_at(stage: Stage) -> bool:
+        return pool.count(connection, pool.at(project.id, stage, Answer.NONE), *only.clauses(), up_to=1) > 0
+
+    state: BatchState = "ok"
+    if len(items) < request.n and (any_at(Stage.WAITING) or jobs.is_busy(connection, project)):
+        state = "embedding"
+    elif not items:
+        state = "all_leased" if any_at(Stage.EMBEDDED) else "exhausted"
+    return Batch(
+        items=items,
+        strategy=strategy,
+        model_version=version.number if version else None,
+        labels_behind=versions.labels_behind(connection, project, version),
+        state=state,
+    )

@@ -1,0 +1,79 @@
+"""Listing a project's images."""
+
+import base64
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from whichnext.services.coordinator import classes, pool
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared.api.pool import ImageInfo, ImagePage, ImageState
+from whichnext.shared.errors import Invalid
+
+_FEW = 20_000
+
+
+def page(
+    connection: Connection,
+    project: Project,
+    links: Links,
+    state: ImageState | None,
+    label: str | None,
+    limit: int,
+    cursor: str | None,
+) -> ImagePage:
+    """In order of id."""
+    where = [images.c.project_id == project.id, images.c.name > _after(cursor)]
+    if label is not None:
+        if label not in project.classes:
+            raise Invalid(classes.no_such_class(project, label))
+        where.append(images.c.class_id == project.classes[label])
+    if narrowed := state or (label and "labeled"):
+        matching = _in_state(project, narrowed)
+        # Walking the ids in order finds common states at once, but a rare one only after the whole pool.
+        if pool.count(connection, matching, up_to=_FEW) < _FEW:
+            where[0] = images.c.id.in_(select(images.c.id).where(matching).correlate(None))
+        else:
+            where.append(matching)
+    query = select(images, pool.leased().label("leased")).where(*where).order_by(images.c.name)
+    found = connection.execute(query.limit(limit + 1)).all()
+    items = [
+        ImageInfo(
+            id=image.name,
+            url=links.url(image),
+            state=_state(image),
+            label=project.class_names.get(image.class_id),
+            error=image.error,
+        )
+        for image in found[:limit]
+    ]
+    following = base64.urlsafe_b64encode(items[-1].id.encode()).decode() if len(found) > limit else None
+    return ImagePage(items=items, next_cursor=following)
+
+
+def _after(cursor: str | None) -> str:
+    try:
+        return base64.b64decode(cursor or "", altchars=b"-_", validate=True).decode()
+    except ValueError:
+        raise Invalid("The cursor is not one that this service gave. Pass `next_cursor` as it came.") from None
+
+
+def _in_state(project: Project, state: str) -> ColumnElement[bool]:
+    open_images = pool.at(project.id, Stage.EMBEDDED, Answer.NONE)
+    return {
+        "embedding": pool.at(project.id, Stage.WAITING, Answer.NONE),
+        "failed": pool.at(project.id, Stage.FAILED),
+        "unlabeled": open_images & ~pool.leased(),
+        "leased": open_images & pool.leased(),
+        "labeled": pool.at(project.id, answer=Answer.LABELED),
+        "skipped": pool.at(project.id, answer=Answer.SKIPPED),
+    }[state]
+
+
+def _state(image: Record) -> ImageState:
+    if image.answer != Answer.NONE:
+        return "labeled" if image.answer == Answer.LABELED else "skipped"
+    if image.stage != Stage.EMBEDDED:
+        return "failed" if image.stage == Stage.FAILED else "embedding"
+    return "leased" if image.leased else "unlabeled"

@@ -1,0 +1,233 @@
+"""The tables. A change here needs a revision under migrations/versions. Times are seconds since 1970."""
+
+from enum import IntEnum
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    SmallInteger,
+    Table,
+    Text,
+)
+
+
+class Stage(IntEnum):
+    WAITING = 0
+    EMBEDDED = 1
+    FAILED = 2
+
+
+class Answer(IntEnum):
+    NONE = 0
+    LABELED = 1
+    SKIPPED = 2
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+_Id = BigInteger().with_variant(Integer, "sqlite")
+
+
+def _owner(table: str, *, primary_key: bool = False) -> Column[int]:
+    reference = ForeignKey(f"{table}s.id", ondelete="CASCADE")
+    return Column(f"{table}_id", _Id, reference, nullable=False, primary_key=primary_key)
+
+
+projects = Table(
+    "projects",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("uid", Text, nullable=False),  # names its folder in the store
+    Column("name", Text, unique=True),  # null once deleted, until its rows are purged
+    Column("config", JSON, nullable=False),
+    Column("encoder_chosen", Boolean, nullable=False),
+    Column("revision", BigInteger, nullable=False),  # rises with whatever changes what a fit would give
+    Column("last_version", Integer, nullable=False),
+    Column("pinned", Integer),
+    Column("folder", Text),
+    Column("rotation", JSON),
+    Column("stream", JSON),
+    Column("problem", Text),
+    sqlite_autoincrement=True,
+)
+
+classes = Table(
+    "classes",
+    metadata,
+    Column("id", _Id, primary_key=True),  # also their order
+    _owner("project"),
+    Column("name", Text, nullable=False),
+    Index("ix_classes_name", "project_id", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+# The vectors of one encoder identity. A project's newest space is its current one.
+spaces = Table(
+    "spaces",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    _owner("project"),
+    Column("encoder", JSON, nullable=False),
+    Column("info", JSON(none_as_null=True)),  # null until the encoder has answered
+    Column("rows", BigInteger, nullable=False, default=0),
+    Column("removed", BigInteger, nullable=False, default=0),
+    Column("geometry", Text),
+    Column("geometry_rows", BigInteger, nullable=False, default=0),
+    Column("geometry_removed", BigInteger, nullable=False, default=0),
+    Index("ix_spaces_project", "project_id"),
+    sqlite_autoincrement=True,
+)
+
+shards = Table(
+    "shards",
+    metadata,
+    _owner("space", primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("key", Text, nullable=False),
+)
+
+images = Table(
+    "images",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    _owner("project"),
+    Column("name", Text, nullable=False),  # the caller's id
+    Column("rank", BigInteger, nullable=False),  # a hash of the name: a shuffle that ignores import order
+    Column("digest", Text),  # of the file; null where only a vector was sent
+    Column("size", BigInteger),
+    Column("path", Text),  # where the file is referenced in place; null if it is in the store
+    Column("modified", BigInteger),  # that file's time, in nanoseconds
+    Column("vector_digest", Text),  # of a vector that the caller sent
+    Column("stage", SmallInteger, nullable=False),
+    Column("row", BigInteger),  # in the project's current space
+    Column("error", Text),
+    Column("job_id", Text),  # the import that brought it
+    Column("answer", SmallInteger, nullable=False),  # this and the next three derive from `answers`
+    Column("class_id", _Id),
+    Column("event_id", _Id),
+    Column("round", BigInteger),
+    Column("added_at", Double, nullable=False),
+    Index("ix_images_name", "project_id", "name", unique=True),
+    Index("ix_images_state", "project_id", "stage", "answer", "rank", "row"),
+    Index("ix_images_row", "project_id", "row"),
+    Index("ix_images_digest", "digest"),
+    sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
+)
+
+# Append only. It outlives the images and classes that it names.
+label_events = Table(
+    "label_events",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    _owner("project"),
+    Column("image_id", _Id, nullable=False),
+    Column("annotator", Text, nullable=False),
+    Column("kind", Text, nullable=False),  # label, skip, undo or merge
+    Column("label", Text),
+    Column("round", BigInteger, nullable=False),  # the project's revision at the time
+    Column("created_at", Double, nullable=False),
+    Index("ix_label_events_project", "project_id", "id"),
+    Index("ix_label_events_image", "image_id"),
+    sqlite_autoincrement=True,
+)
+
+# Each annotator's standing answer: their last event, unless that was an undo.
+answers = Table(
+    "answers",
+    metadata,
+    _owner("image", primary_key=True),
+    Column("annotator", Text, primary_key=True),
+    Column("class_id", _Id),  # null for a skip
+    Column("event_id", _Id, nullable=False),
+    Index("ix_answers_class", "class_id"),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    _owner("image", primary_key=True),
+    _owner("project"),
+    Column("annotator", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Index("ix_leases_expiry", "project_id", "expires_at"),
+)
+
+versions = Table(
+    "versions",
+    metadata,
+    _owner("project", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _owner("space"),
+    Column("revision", BigInteger, nullable=False),
+    Column("last_event", _Id, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("geometry", Text, nullable=False),
+    Column("names", Text),
+    Column("classes", JSON, nullable=False),
+    Column("learner", Text, nullable=False),
+    Column("seed", BigInteger, nullable=False),
+    Column("labels", BigInteger, nullable=False),
+    Column("can_predict", Boolean, nullable=False),
+    Column("offers", JSON, nullable=False),
+    Column("kept", Boolean, nullable=False),
+    Column("created_at", Double, nullable=False),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner("project"),
+    Column("kind", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("spec", JSON, nullable=False),
+    Column("run_after", Double),  # when it may be claimed, which is also when a claim lapses
+    Column("progress", JSON, nullable=False),
+    Column("detail", Text),
+    Column("created_at", Double, nullable=False),
+    Index("ix_jobs_due", "kind", "run_after"),
+    Index("ix_jobs_project", "project_id", "state"),
+)
+
+job_errors = Table(
+    "job_errors",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
+    Column("item", Text, nullable=False),
+    Column("error", Text, nullable=False),
+    Index("ix_job_errors_job", "job_id"),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("fingerprint", Text, nullable=False),
+    Column("status", SmallInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Index("ix_receipts_age", "created_at"),
+)
+
+secrets = Table(
+    "secrets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)

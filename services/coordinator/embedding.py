@@ -1,0 +1,140 @@
+"""The job that gives waiting images their vectors, a short step at a time."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+from sqlalchemy import Connection, delete, select
+
+from whichnext.services.coordinator import admission, jobs, pool, records, sources, spaces, stored_vectors
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.records import Project, Record, Space
+from whichnext.shared import limits
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EmbedRequest, EncoderInfo
+from whichnext.shared.errors import BadImage, Conflict
+
+_STEP_SECONDS = 1.5
+_STEP_IMAGES = (8, 512)
+_CALL_BYTES = 64 * limits.MIB
+
+Loader = Callable[[], bytes | str]
+
+
+class EncoderChanged(Conflict):
+    """The service now has other weights or another precision than the vectors at hand were made with."""
+
+    def __init__(self, before: EncoderInfo, now: EncoderInfo) -> None:
+        super().__init__(
+            f"This model was built on {before.identity}, but the encoder is now {now.identity}. "
+            "Serve the latest version once the pool is embedded again."
+        )
+        self.now = now
+
+
+def vectors_of(
+    backend: Backend, space: Space, info: EncoderInfo, files: Sequence[tuple[str, Loader]], *, urgent: bool
+) -> list[Array | str]:
+    """A vector or an error for each digest and loader. The same bytes are embedded once."""
+    results: dict[str, Array | str] = {**stored_vectors.by_digest(backend, info, {digest for digest, _ in files})}
+    unreadable: dict[int, str] = {}
+
+    def calls() -> Iterator[dict[str, bytes | str]]:
+        call: dict[str, bytes | str] = {}
+        for index, (digest, load) in enumerate(files):
+            try:
+                if digest not in results and digest not in call:
+                    call[digest] = load()
+            except BadImage as error:
+                unreadable[index] = str(error)
+            if call and (index == len(files) - 1 or sum(map(len, call.values())) >= _CALL_BYTES):
+                yield call
+                call = {}
+
+    for call in calls():
+        reply = backend.extraction.embed(EmbedRequest(encoder=space.encoder, images=[*call.values()], urgent=urgent))
+        if reply.encoder != info:
+            raise EncoderChanged(info, reply.encoder)
+        results |= {d: error or vector for d, error, vector in zip(call, reply.errors, reply.vectors, strict=True)}
+    return [unreadable.get(index) or results[digest] for index, (digest, _) in enumerate(files)]
+
+
+def loaders(project: Project, found: Sequence[Record]) -> list[tuple[str, Loader]]:
+    return [(image.digest or "", partial(sources.for_encoder, project, image)) for image in found]
+
+
+def attach(connection: Connection, project: Project, key: str, found: Sequence[Record]) -> None:
+    """Give each image its row of a written shard, unless it was deleted or replaced meanwhile."""
+    space = records.reload(connection, project.id).space
+    if space.id == project.space.id:
+        start = spaces.append(connection, space, key, len(found))
+        live = _still_waiting(connection, found)
+        rows = [{"image": i.id, "stage": Stage.EMBEDDED, "row": start + n} for n, i in enumerate(found) if i.id in live]
+        if rows:
+            connection.execute(admission.UPDATE_IMAGE, rows)
+        labelled = any(image.answer == Answer.LABELED for image in live.values())
+        spaces.pool_changed(connection, project.id, removed=len(found) - len(rows), labelled=labelled)
+
+
+class Embedder:
+    def __init__(self, backend: Backend, retrain: Callable[[int], object]) -> None:
+        self._backend = backend
+        self._retrain = retrain
+
+    def step(self, job: Record) -> None:
+        backend, started = self._backend, time.monotonic()
+        with backend.db.read() as connection:
+            project = records.reload(connection, job.project_id)
+            found = _next_waiting(connection, project, job.progress.get("step", _STEP_IMAGES[0]))
+        results: list[Array | str] = []
+        if found:
+            project = spaces.identified(backend, project, backend.extraction.describe(project.space.encoder))
+            started = time.monotonic()
+        if found and project.space.info and not project.space.external:
+            results = vectors_of(backend, project.space, project.space.info, loaders(project, found), urgent=False)
+        pairs = list(zip(found, results, strict=False))
+        good = [(image, result) for image, result in pairs if not isinstance(result, str)]
+        key = spaces.write_shard(backend, project, np.stack([vector for _, vector in good])) if good else None
+        step = int(np.clip(len(found) * _STEP_SECONDS / max(time.monotonic() - started, 0.01), *_STEP_IMAGES))
+
+        with backend.db.write() as connection:
+            _fail(connection, [(image, result) for image, result in pairs if isinstance(result, str)])
+            if key:
+                attach(connection, project, key, [image for image, _ in good])
+            records.change(connection, project.id, problem=None)
+            project = records.reload(connection, project.id)
+            if pool.is_embedding(connection, project):
+                jobs.change(connection, job.id, run_after=time.time(), progress={"step": min(step, 4 * len(found) + 8)})
+            else:
+                connection.execute(delete(schema.jobs).where(schema.jobs.c.id == job.id))
+                spaces.pool_changed(connection, project.id)
+            imported = jobs.settle_imports(connection, project)
+        spaces.compact(backend, project)
+        if imported or any(image.answer == Answer.LABELED for image in found):
+            self._retrain(project.id)
+
+
+def _next_waiting(connection: Connection, project: Project, count: int) -> list[Record]:
+    """Labelled images first, as the model waits for them; then in shuffled order."""
+    found: list[Record] = []
+    for answer in () if project.space.external else (Answer.LABELED, Answer.NONE, Answer.SKIPPED):
+        query = select(images).where(pool.at(project.id, Stage.WAITING, answer)).order_by(images.c.rank)
+        found += connection.execute(query.limit(count - len(found))).all()
+    return found
+
+
+def _still_waiting(connection: Connection, found: Sequence[Record]) -> dict[int, Record]:
+    then = {image.id: image.digest for image in found}
+    now = connection.execute(select(images).where(images.c.id.in_(then)))
+    return {image.id: image for image in now if image.stage == Stage.WAITING and image.digest == then[image.id]}
+
+
+def _fail(connection: Connection, failures: Sequence[tuple[Record, str]]) -> None:
+    live = _still_waiting(connection, [image for image, _ in failures])
+    if failures := [(image, error) for image, error in failures if image.id in live]:
+        rows = [{"image": image.id, "stage": Stage.FAILED, "error": error} for image, error in failures]
+        connection.execute(admission.UPDATE_IMAGE, rows)
+        jobs.add_errors(connection, [(live[image.id].job_id, image.name, error) for image, error in failures])

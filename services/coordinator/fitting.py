@@ -1,0 +1,115 @@
+"""Making a project's next model version."""
+
+import json
+import time
+
+import numpy as np
+from sqlalchemy import Connection, insert, select, update
+
+from whichnext.services.coordinator import history, pool, records, spaces, versions
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared import store
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EncoderInfo, NamesRequest
+from whichnext.shared.contracts.training import GEOMETRY_SAMPLE, FitRequest, GeometryRequest, LearnerChoice
+
+
+def can_fit(connection: Connection, project: Project, newest: Record | None) -> bool:
+    """After a change of encoder, the old model serves until every labelled image has its new vector."""
+    if project.space.external:
+        return project.space.info is not None
+    changed = newest is not None and newest.space_id != project.space.id
+    return not (changed and pool.is_embedding(connection, project, Answer.LABELED))
+
+
+def fit(backend: Backend, project_id: int) -> None:
+    """Does nothing if the newest version is up to date. Never run two at once for a project."""
+    with backend.db.read() as connection:
+        project = records.reload(connection, project_id)
+        newest = versions.latest(connection, project)
+        if (newest and newest.revision == project.revision) or not can_fit(connection, project, newest):
+            return
+    info = project.space.info or backend.extraction.describe(project.space.encoder)
+    project = spaces.identified(backend, project, info)
+    # The slow preparations come first, so that the labels and the pool read after them are fresh.
+    _name_vectors(backend, project, info, newest)
+    _refresh_geometry(backend, project_id)
+
+    with backend.db.read() as connection:
+        project = records.reload(connection, project_id)
+        geometry = project.space.geometry
+        if geometry is None or project.space.info != info:
+            return
+        table, last_event = spaces.table(connection, project.space), history.last_event(connection, project.id)
+        query = select(images.c.row, images.c.class_id, images.c.round).order_by(images.c.event_id)
+        found = connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, Answer.LABELED))).all()
+        # The pool may have outgrown the geometry while that was built; then this version is born out of date.
+        revision = project.revision - spaces.outgrown(connection, project)
+    rows, class_ids, rounds = np.array([tuple(row) for row in found], np.int64).reshape(-1, 3).T
+    config = project.config
+    request = FitRequest(
+        key=store.new_key(project.folder_key("models")),
+        table=table,
+        geometry=geometry,
+        names=_name_vectors(backend, project, info, newest),
+        classes=list(project.classes),
+        rows=rows,
+        labels=np.searchsorted(list(project.classes.values()), class_ids),
+        rounds=rounds,
+        learner=LearnerChoice(name=config.learner, options=config.learner_options),
+        seed=config.seed,
+    )
+    result = backend.training.fit(request)
+    with backend.db.write() as connection:
+        number = records.reload(connection, project.id).last_version + 1
+        values = {"project_id": project.id, "number": number, "space_id": project.space.id, "revision": revision}
+        values |= request.model_dump(include={"key", "geometry", "names", "classes", "seed"}) | result.model_dump()
+        made = {"last_event": last_event, "learner": config.learner, "labels": len(rows), "created_at": time.time()}
+        connection.execute(insert(schema.versions), {**values, **made, "kept": False})
+        records.change(connection, project.id, last_version=number)
+        versions.thin(connection, project.id, number)
+
+
+def _refresh_geometry(backend: Backend, project_id: int) -> None:
+    with backend.db.read() as connection:
+        project = records.reload(connection, project_id)
+        space = project.space
+        if space.info is None or not spaces.outgrown(connection, project):
+            return
+        table = spaces.table(connection, space)
+        sample = sorted(
+            tuple(image)
+            for answer in Answer
+            for image in connection.execute(
+                select(images.c.rank, images.c.row)
+                .where(pool.at(project.id, Stage.EMBEDDED, answer))
+                .order_by(images.c.rank)
+                .limit(GEOMETRY_SAMPLE)
+            )
+        )
+    rows = np.array([row for _, row in sample[:GEOMETRY_SAMPLE]], np.int64)
+    key = store.new_key(project.folder_key("geometry"))
+    backend.training.build_geometry(GeometryRequest(key=key, table=table, views=space.info.views, sample=rows))
+    with backend.db.write() as connection:
+        fitted = {"geometry": key, "geometry_rows": space.rows, "geometry_removed": space.removed}
+        connection.execute(update(schema.spaces).where(schema.spaces.c.id == space.id).values(fitted))
+
+
+def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest: Record | None) -> str | None:
+    """The key of the class names' vectors. Only names that the newest version lacks are embedded."""
+    names = list(project.classes)
+    if not (info.reads_names and project.config.use_names and names):
+        return None
+    key = f"{project.folder_key('names')}/{store.digest(json.dumps([info.identity, names]).encode())}"
+    if not backend.store.renew(key):
+        known: dict[str, Array] = {}
+        if newest and newest.names and newest.space_id == project.space.id:
+            known.update(zip(newest.classes, backend.store.map_matrix(newest.names), strict=True))
+        if missing := [name for name in names if name not in known]:
+            reply = backend.extraction.embed_names(NamesRequest(encoder=project.space.encoder, names=missing))
+            known.update(zip(missing, reply.vectors, strict=True))
+        backend.store.put_matrix(key, np.stack([known[name] for name in names]))
+    return key

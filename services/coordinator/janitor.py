@@ -1,0 +1,103 @@
+"""Clearing away what nothing needs any more."""
+
+import logging
+import time
+from itertools import islice
+
+from sqlalchemy import Connection, delete, select
+
+from whichnext.services.coordinator import admission, jobs, receipts, records
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.schema import images, label_events, projects, shards, spaces, versions
+from whichnext.services.coordinator.records import Project
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 60
+_IMAGE_SWEEP_SECONDS = 3600
+_JOB_SECONDS = 7 * 24 * 3600
+_DERIVED = ("vectors", "geometry", "names", "models", "evidence")
+
+
+class Janitor:
+    """A file goes once it is past its grace period and two sweeps in a row find nothing that names it.
+
+    The first spares files whose rows are not committed yet; the second, those that a request is still reading.
+    """
+
+    def __init__(self, backend: Backend, grace: float = 300) -> None:
+        self._backend = backend
+        self._grace = grace
+        self._suspects: set[str] = set()
+
+    def run(self) -> None:
+        wake, swept, images_swept = self._backend.work["tidy"], time.monotonic(), time.monotonic()
+        while not self._backend.stopping.is_set():
+            wake.clear()
+            try:
+                self.purge_deleted_projects()
+                if time.monotonic() - swept >= _SWEEP_SECONDS:
+                    with_images = time.monotonic() - images_swept >= _IMAGE_SWEEP_SECONDS
+                    self.sweep(with_images=with_images)
+                    swept = time.monotonic()
+                    images_swept = swept if with_images else images_swept
+            except Exception:
+                log.exception("Tidying failed; it will be tried again")
+            wake.wait(_SWEEP_SECONDS)
+
+    def purge_deleted_projects(self) -> None:
+        backend = self._backend
+        with backend.db.read() as connection:
+            deleted = connection.execute(select(projects.c.id, projects.c.uid).where(projects.c.name.is_(None))).all()
+        for project_id, uid in deleted:
+            for table in (images, label_events):
+                some = select(table.c.id).where(table.c.project_id == project_id).limit(2000)
+                while True:
+                    if backend.stopping.is_set():
+                        return
+                    with backend.db.write() as connection:
+                        if not connection.execute(delete(table).where(table.c.id.in_(some))).rowcount:
+                            break
+            if backend.store.delete_folder(f"projects/{uid}"):
+                with backend.db.write() as connection:
+                    connection.execute(delete(projects).where(projects.c.id == project_id))
+
+    def sweep(self, *, with_images: bool) -> None:
+        backend, now = self._backend, time.time()
+        with backend.db.write() as connection:
+            connection.execute(
+                delete(schema.receipts).where(schema.receipts.c.created_at < now - receipts.KEPT_SECONDS)
+            )
+            connection.execute(delete(schema.jobs).where(~jobs.OPEN, schema.jobs.c.created_at < now - _JOB_SECONDS))
+            ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None))).scalars().all()
+            alive = [records.reload(connection, project_id) for project_id in ids]
+            for project in alive:
+                in_use = spaces.c.id.in_(select(versions.c.space_id).where(versions.c.project_id == project.id))
+                older = (spaces.c.project_id == project.id) & (spaces.c.id < project.space.id)
+                connection.execute(delete(spaces).where(older, ~in_use))
+        unnamed: set[str] = set()
+        for project in alive:
+            old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
+            with backend.db.read() as connection:
+                unnamed |= old - _named_files(connection, project)
+            if with_images:
+                self._sweep_images(project)
+        for key in unnamed & self._suspects:
+            backend.store.delete(key, unless_newer_than=self._grace)
+        self._suspects = unnamed - self._suspects
+
+    def _sweep_images(self, project: Project) -> None:
+        """Those of uploads that were rejected or broke off."""
+        keys = self._backend.store.older_than(project.folder_key("images"), self._grace)
+        while digests := [key.rpartition("/")[2] for key in islice(keys, 1000)]:
+            admission.erase_unused(self._backend, project, digests, self._grace)
+
+
+def _named_files(connection: Connection, project: Project) -> set[str]:
+    queries = (
+        select(versions.c.key, versions.c.geometry, versions.c.names).where(versions.c.project_id == project.id),
+        select(spaces.c.geometry).where(spaces.c.project_id == project.id),
+        select(shards.c.key).join(spaces).where(spaces.c.project_id == project.id),
+    )
+    return {key for query in queries for row in connection.execute(query) for key in row if key}

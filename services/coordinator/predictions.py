@@ -1,0 +1,160 @@
+"""Answering /predict, for files, images of the pool, paths and vectors alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from whichnext.services.coordinator import embedding, pool, records, spaces, supplied_vectors, versions
+from whichnext.services.coordinator.admission import Upload
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.embedding import EncoderChanged, Loader
+from whichnext.services.coordinator.records import Project, Record, Space
+from whichnext.services.coordinator.trainer import Trainer
+from whichnext.shared import folders, limits, metrics, store
+from whichnext.shared.api.base import printable
+from whichnext.shared.api.models import PredictInput, Prediction, Predictions
+from whichnext.shared.arrays import Array, largest
+from whichnext.shared.contracts.training import PredictRequest
+from whichnext.shared.errors import Conflict, TooLarge, WhichnextError
+
+_CONFIDENCE = metrics.histogram(
+    "prediction_confidence", "Confidence of predictions.", "project", buckets=(*np.arange(1, 10) / 10, 0.95, 0.99, 1)
+)
+
+Input = PredictInput | Sequence[Upload]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    ids: list[str]
+    vectors: list[Array | str]  # or why there is none
+
+
+def serving(backend: Backend, trainer: Trainer, project: Project, number: int | None) -> Record | None:
+    if number := number or project.pinned:
+        with backend.db.read() as connection:
+            return versions.numbered(connection, project, number)
+    return trainer.version(project)
+
+
+def predict(
+    backend: Backend,
+    trainer: Trainer,
+    project: Project,
+    given: Input,
+    number: int | None = None,
+    top_k: int | None = None,
+) -> Predictions:
+    version = serving(backend, trainer, project, number)
+    if version is None or not version.can_predict:
+        raise Conflict(versions.NOTHING_TO_GO_ON)
+    check_size(given, version, top_k)
+    with backend.db.read() as connection:
+        space = spaces.load(connection, version.space_id)
+    encoded = encode(backend, project, space, given)
+    items = describe(project, version, encoded, score(backend, version, encoded), top_k)
+    return Predictions(model_version=version.number, predictions=items)
+
+
+def check_size(given: Input, version: Record | None, top_k: int | None) -> None:
+    count = len(given.vectors or given.sources or given.ids or ()) if isinstance(given, PredictInput) else len(given)
+    most = (
+        limits.FILES_PER_REQUEST
+        if isinstance(given, PredictInput) and given.sources
+        else limits.PREDICTIONS_PER_REQUEST
+    )
+    if count > most:
+        raise TooLarge(f"{count} items are over the limit of {most} for one request. Split it.")
+    if version and count * min(top_k or limits.CLASSES, len(version.classes)) > limits.SCORES_PER_REQUEST:
+        raise TooLarge(f"That makes more scores than the limit of {limits.SCORES_PER_REQUEST}. Set `top_k`.")
+
+
+def as_files(backend: Backend, given: Input) -> Sequence[Upload] | None:
+    def read(source: str) -> bytes:
+        return folders.read_image_file(backend.roots.resolve(source))
+
+    if not isinstance(given, PredictInput):
+        return given
+    return None if given.sources is None else [Upload(source, partial(read, source)) for source in given.sources]
+
+
+def encode(backend: Backend, project: Project, space: Space, given: Input) -> Encoded:
+    files = as_files(backend, given)
+    if files is not None:
+        if space.external:
+            raise Conflict("This project's encoder is 'external', so it cannot read files. Send `vectors` or `ids`.")
+        return Encoded([file.name for file in files], _embedded(backend, project, space, [*map(_hashed, files)]))
+    assert isinstance(given, PredictInput)
+    if given.vectors is None:
+        return Encoded(given.ids or [], _of_pool(backend, project, space, given.ids or []))
+    matrix, errors = supplied_vectors.checked(space, given.vectors)
+    ids = given.ids or [str(index) for index in range(len(matrix))]
+    return Encoded(ids, [error or vector for error, vector in zip(errors, matrix, strict=True)])
+
+
+def score(backend: Backend, version: Record, encoded: Encoded) -> list[Array | None]:
+    good = [vector for vector in encoded.vectors if not isinstance(vector, str)]
+    if not good:
+        return [None] * len(encoded.vectors)
+    with backend.db.read() as connection:
+        table = spaces.table(connection, spaces.load(connection, version.space_id))
+    request = PredictRequest(model=version.key, table=table, vectors=np.stack(good, dtype=np.float32))
+    scores = iter(backend.training.predict(request).values)
+    return [None if isinstance(vector, str) else next(scores) for vector in encoded.vectors]
+
+
+def describe(
+    project: Project, version: Record | None, encoded: Encoded, scores: list[Array | None], top_k: int | None
+) -> list[Prediction]:
+    items, confidences = [], _CONFIDENCE.labels(project.name)
+    for name, vector, row in zip(encoded.ids, encoded.vectors, scores, strict=True):
+        item = Prediction(id=printable(name), error=printable(vector) if isinstance(vector, str) else None)
+        if row is not None and version is not None:
+            shown = np.arange(len(row)) if top_k is None else largest(row, top_k)
+            item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), row[shown].tolist(), strict=True)}
+            item.label, item.confidence = version.classes[row.argmax()], float(row.max())
+            confidences.observe(item.confidence)
+        items.append(item)
+    return items
+
+
+def _hashed(file: Upload) -> tuple[str, Loader] | str:
+    try:
+        return store.digest(file.read()), file.read
+    except WhichnextError as error:
+        return str(error)
+
+
+def _embedded(
+    backend: Backend, project: Project, space: Space, files: Sequence[tuple[str, Loader] | str]
+) -> list[Array | str]:
+    """An error among the files passes through."""
+    assert space.info is not None
+    readable = [file for file in files if not isinstance(file, str)]
+    try:
+        vectors = iter(embedding.vectors_of(backend, space, space.info, readable, urgent=True))
+    except EncoderChanged as change:
+        if space.id == project.space.id:
+            spaces.identified(backend, project, change.now)
+        raise
+    return [file if isinstance(file, str) else next(vectors) for file in files]
+
+
+def _of_pool(backend: Backend, project: Project, space: Space, ids: list[str]) -> list[Array | str]:
+    """An image that is not embedded in this space yet, or no longer, is embedded from its file."""
+    with backend.db.read() as connection:
+        found = pool.by_name(connection, project.id, set(ids))
+        current = records.reload(connection, project.id).space
+        table = spaces.table(connection, current)
+    stored = {name: image.row for name, image in found.items() if image.row is not None and current.id == space.id}
+    results: dict[str, Array | str] = {}
+    results.update(zip(stored, backend.vectors.read(table, np.array([*stored.values()], np.int64)), strict=True))
+    rest = [image for name, image in found.items() if name not in stored]
+    if space.external:
+        results |= {image.name: "This image has no vector yet. POST it to vectors." for image in rest}
+    elif rest:
+        vectors = _embedded(backend, project, space, embedding.loaders(project, rest))
+        results.update(zip((image.name for image in rest), vectors, strict=True))
+    return [results[name] if name in results else pool.no_such_image(name) for name in ids]

@@ -1,0 +1,123 @@
+"""Creating, changing, describing and deleting projects."""
+
+import re
+import uuid
+
+from sqlalchemy import Connection, insert, select
+
+from whichnext.services.coordinator import classes, jobs, pool, records, spaces
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import images, projects
+from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
+from whichnext.services.coordinator.records import Project
+from whichnext.shared import limits
+from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
+from whichnext.shared.contracts.extraction import EXTERNAL
+from whichnext.shared.contracts.strategy import PlanRequest, StrategyChoice
+from whichnext.shared.contracts.training import LearnerChoice
+from whichnext.shared.contracts.wire import Catalog, Member, Nothing
+from whichnext.shared.errors import Conflict, Invalid
+from whichnext.shared.registry import unknown
+
+_NAME = re.compile(rf"\w[\w .-]{{0,{limits.NAME_LENGTH - 1}}}")
+_FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed"}
+
+
+def encoders(backend: Backend) -> Catalog:
+    external = Member(name=EXTERNAL, description="The caller sends the vectors.")
+    return Catalog(items=[*backend.extraction.catalog(Nothing()).items, external])
+
+
+def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT) -> Status:
+    if not _NAME.fullmatch(name):
+        raise Invalid(
+            f"A project's name has up to {limits.NAME_LENGTH} letters, digits, spaces and `_.-`, "
+            "and starts with a letter or digit."
+        )
+    with backend.db.read() as connection:
+        before = records.find(connection, name)
+    _check(backend, change, _merged(backend, before, change), list(before.classes) if before else [])
+    with backend.db.write() as connection:
+        before = records.find(connection, name)
+        config = _merged(backend, before, change)
+        project = _updated(backend, connection, before, config) if before else _new(backend, connection, name, config)
+        if "encoder" in change.model_fields_set:
+            records.change(connection, project.id, encoder_chosen=True)
+        classes.add(connection, project, change.classes)
+        return receipt.keep(connection, status(connection, records.reload(connection, project.id)))
+
+
+def status(connection: Connection, project: Project) -> Status:
+    return Status(
+        **project.config.model_dump(),
+        name=project.name,
+        classes=list(project.classes),
+        encoder_identity=project.space.info.identity if project.space.info else None,
+        counts=pool.counts(connection, project.id),
+        model_version=project.pinned or project.last_version or None,
+        problem=project.problem,
+    )
+
+
+def every(backend: Backend) -> ProjectList:
+    with backend.db.read() as connection:
+        ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None)).order_by("name"))
+        return ProjectList(items=[status(connection, records.reload(connection, i)) for i in ids.scalars().all()])
+
+
+def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) -> None:
+    """The name is free at once; the janitor erases the rows and files."""
+    with backend.db.write() as connection:
+        records.change(connection, project.id, name=None)
+        receipt.keep(connection, None)
+        backend.db.after_commit(backend.work["tidy"].set)
+
+
+def _merged(backend: Backend, project: Project | None, change: ProjectChange) -> ProjectConfig:
+    config = project.config if project else ProjectConfig(encoder=backend.default_encoder)
+    given = change.model_dump(exclude_unset=True, exclude={"classes"})
+    for member in ("learner", "strategy"):
+        if given.get(member, getattr(config, member)) != getattr(config, member):
+            given.setdefault(f"{member}_options", {})
+    return config.model_copy(update=given)
+
+
+def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known_classes: list[str]) -> None:
+    """Asks a worker service only about what this change names."""
+    given = change.model_fields_set
+    if config.task != "single":
+        raise Invalid("Only the task 'single', with one class for each image, is supported.")
+    if config.encoder == EXTERNAL and (config.crop or config.tiles):
+        raise Invalid("`crop` and `tiles` need an encoder that sees the pictures; `external` does not.")
+    if "encoder" in given and config.encoder != EXTERNAL:
+        known = [member.name for member in backend.extraction.catalog(Nothing()).items]
+        parts = config.encoder.split("+")
+        if wrong := [part for part in parts if part not in known]:
+            raise unknown("encoder", wrong[0], [*known, "several of those joined by +", EXTERNAL])
+        if len(set(parts)) < len(parts):
+            raise Invalid(f"{config.encoder!r} names an encoder twice. Name each once.")
+    if given & {"learner", "learner_options"}:
+        backend.training.check(LearnerChoice(name=config.learner, options=config.learner_options))
+    if given & {"strategy", "strategy_options"}:
+        choice = StrategyChoice(name=config.strategy, options=config.strategy_options)
+        backend.strategy.plan(PlanRequest(strategy=choice, classes=[*known_classes, *change.classes]))
+
+
+def _new(backend: Backend, connection: Connection, name: str, config: ProjectConfig) -> Project:
+    values = {"uid": uuid.uuid4().hex, "name": name, "config": config.model_dump()}
+    created = insert(projects).values(**values, encoder_chosen=False, revision=0, last_version=0)
+    project_id = connection.execute(created.returning(projects.c.id)).scalar_one()
+    spaces.begin(backend, connection, project_id, config.encoder_choice(), None)
+    return records.reload(connection, project_id)
+
+
+def _updated(backend: Backend, connection: Connection, project: Project, config: ProjectConfig) -> Project:
+    records.change(connection, project.id, config=config.model_dump())
+    if config.encoder_choice() != project.space.encoder:
+        if pool.count(connection, pool.at(project.id), images.c.digest.is_(None), up_to=1):
+            raise Conflict("This project holds vectors without their files, so its encoder is fixed. Start another.")
+        spaces.begin(backend, connection, project.id, config.encoder_choice(), None)
+        jobs.settle_imports(connection, records.reload(connection, project.id))
+    elif config.model_dump(include=_FIT_SETTINGS) != project.config.model_dump(include=_FIT_SETTINGS):
+        records.revise(connection, project.id)
+    return project

@@ -1,0 +1,88 @@
+"""The coordinator: its parts, and the threads that work in the background."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from whichnext.services.coordinator import home_folder, imports, jobs, links, projects, records, versions
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.batches import Batches
+from whichnext.services.coordinator.embedding import Embedder
+from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
+from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.trainer import Trainer
+from whichnext.shared.api.models import TrainRequest, VersionInfo
+from whichnext.shared.api.pool import Job
+from whichnext.shared.api.projects import ProjectChange
+from whichnext.shared.contracts.wire import Nothing
+from whichnext.shared.errors import Conflict
+
+_STOP_SECONDS = 10
+
+
+class Coordinator:
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.trainer = Trainer(backend)
+        self.batches = Batches(backend, self.trainer)
+        self.signing_key = links.signing_key(backend.db)
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.backend.stopping.set()
+        for event in list(self.backend.work.values()):
+            event.set()
+        for thread in self._threads:
+            thread.join(_STOP_SECONDS)  # one that is downloading may take longer, and its job resumes anyway
+        self.trainer.close()
+        self.backend.db.close()
+
+    def start_background_work(self) -> None:
+        backend = self.backend
+        jobs.release_all(backend)
+        self._spawn(partial(jobs.work, backend, jobs.IMPORT, partial(imports.run, backend)))
+        self._spawn(partial(jobs.work, backend, jobs.EMBED, Embedder(backend, self.trainer.retrain).step))
+        self._spawn(Janitor(backend).run)
+
+    def check_ready(self) -> None:
+        with self.backend.db.read() as connection:
+            records.find(connection, "")
+        for worker in (self.backend.extraction, self.backend.training, self.backend.strategy):
+            worker.catalog(Nothing())
+
+    def project(self, name: str) -> Project:
+        with self.backend.db.read() as connection:
+            return records.named(connection, name)
+
+    def serve_folder(self, name: str, change: ProjectChange, folder: Path, *, watch: bool) -> Job:
+        """Create or reopen the project, and import the folder in the background."""
+        with self.backend.db.read() as connection:
+            existing = records.find(connection, name)
+        if existing:
+            home_folder.check_related(self.backend, existing, folder)
+        projects.put(self.backend, name, change)
+        project = self.project(name)
+        if watch:
+            self._spawn(
+                partial(home_folder.watch, self.backend, project, folder, home_folder.states(self.backend, folder))
+            )
+        return home_folder.adopt(self.backend, project, folder)
+
+    def train(self, project: Project, request: TrainRequest, receipt: Receipt = NO_RECEIPT) -> VersionInfo:
+        if change := request.model_dump(exclude_none=True):
+            projects.put(self.backend, project.name, ProjectChange(**change))
+        version = self.trainer.version(project, complete=True)
+        if version is None:
+            raise Conflict("There is nothing to train on yet. Add vectors first.")
+        with self.backend.db.write() as connection:
+            return receipt.keep(connection, versions.describe(connection, version))
+
+    def _spawn(self, work: Callable[[], None]) -> None:
+        self._threads.append(threading.Thread(target=work, daemon=True))
+        self._threads[-1].start()

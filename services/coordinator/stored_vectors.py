@@ -1,0 +1,49 @@
+"""Reading stored vectors back."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import IO
+
+import numpy as np
+from sqlalchemy import func, select
+
+from whichnext.services.coordinator import pool, records, spaces
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import Stage, images, projects
+from whichnext.shared import npz
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EncoderInfo
+
+
+def by_digest(backend: Backend, encoder: EncoderInfo, digests: Collection[str]) -> dict[str, Array]:
+    """The vectors of bytes that were embedded before, in any project."""
+    query = (
+        select(images.c.project_id, images.c.digest, func.min(images.c.row))
+        .where(images.c.digest.in_(digests), images.c.row.is_not(None), images.c.vector_digest.is_(None))
+        .group_by(images.c.digest, images.c.project_id)
+    )
+    rows: dict[int, dict[str, int]] = defaultdict(dict)
+    found: dict[str, Array] = {}
+    with backend.db.read() as connection:
+        for project_id, digest, row in connection.execute(query):
+            rows[project_id][digest] = row
+        alive = select(projects.c.id).where(projects.c.id.in_(rows), projects.c.name.is_not(None))
+        for project_id in connection.execute(alive).scalars().all() if rows else ():
+            space = records.reload(connection, project_id).space
+            if space.info == encoder:
+                wanted = np.array(list(rows[project_id].values()))
+                vectors = backend.vectors.read(spaces.table(connection, space), wanted)
+                found.update(zip(rows[project_id], vectors, strict=True))
+    return found
+
+
+def write_all(backend: Backend, project_id: int, file: IO[bytes]) -> None:
+    """Every embedded image of a project as .npz, in the order they were added."""
+    with backend.db.read() as connection:
+        space = records.reload(connection, project_id).space
+        table = spaces.table(connection, space)
+        query = select(images.c.name, images.c.row).where(pool.at(project_id, Stage.EMBEDDED))
+        found = connection.execute(query.order_by(images.c.id)).all()
+    rows = np.array([row for _, row in found], np.int64)
+    blocks = (backend.vectors.read(table, rows[part]) for part in table.chunks(len(rows)))
+    npz.write(file, [name for name, _ in found], table.dimensions, blocks)

@@ -1,0 +1,88 @@
+"""Automatic retraining, where concurrent callers share one fit."""
+
+import logging
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+
+from whichnext.services.coordinator import fitting, pool, records, versions
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import Answer
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared.errors import NotFound, Unavailable, WhichnextError
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 2.0
+
+
+class Trainer:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._threads = ThreadPoolExecutor(4, "fit")
+        self._lock = threading.RLock()
+        self._running: dict[int, Future[None]] = {}
+        self._again: set[int] = set()
+
+    def retrain(self, project_id: int) -> None:
+        """In the background, and once more if a fit is already under way."""
+        with self._lock:
+            if project_id in self._running:
+                self._again.add(project_id)
+            elif not self._backend.stopping.is_set():
+                self._fit(project_id)
+
+    def version(self, project: Project, *, complete: bool = False) -> Record | None:
+        """The newest version, after a short wait for one that holds all that was acknowledged.
+
+        There is no limit on the wait if `complete`, or while there is no version at all to use.
+        """
+        if complete:
+            project = self._with_labelled_images_embedded(project)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            with self._backend.db.read() as connection:
+                now = records.reload(connection, project.id)
+                newest = versions.latest(connection, now)
+                if (newest and newest.revision >= project.revision) or not fitting.can_fit(connection, now, newest):
+                    return newest
+            can_do_without = not complete and newest and newest.can_predict and newest.space_id == now.space.id
+            fit = self._fit(project.id)
+            if not wait([fit], max(0, deadline - time.monotonic()) if can_do_without else None).done:
+                return newest
+            if can_do_without and fit.exception():
+                return newest
+            fit.result()
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+    def _fit(self, project_id: int) -> Future[None]:
+        with self._lock:
+            if project_id not in self._running:
+                self._running[project_id] = self._threads.submit(partial(self._run, project_id))
+            return self._running[project_id]
+
+    def _run(self, project_id: int) -> None:
+        try:
+            fitting.fit(self._backend, project_id)
+        except Exception as error:
+            if not isinstance(error, NotFound):
+                log.error("Training failed: %s", error, exc_info=not isinstance(error, WhichnextError))
+            raise
+        finally:
+            with self._lock:
+                del self._running[project_id]
+                if project_id in self._again:
+                    self._again.remove(project_id)
+                    self.retrain(project_id)
+
+    def _with_labelled_images_embedded(self, project: Project) -> Project:
+        while True:
+            with self._backend.db.read() as connection:
+                project = records.reload(connection, project.id)
+                if not pool.is_embedding(connection, project, Answer.LABELED):
+                    return project
+            if project.problem or self._backend.stopping.wait(0.05):
+                raise Unavailable(project.problem or "The service is stopping. Try again once it is back.")

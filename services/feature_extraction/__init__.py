@@ -1,0 +1,1 @@
+"""Turns image bytes and class names into vectors."""

@@ -1,0 +1,22 @@
+"""Every encoder by name."""
+
+from functools import partial
+
+from whichnext.services.feature_extraction.encoder import EncoderKind
+from whichnext.services.feature_extraction.vit import encoders as vit
+from whichnext.shared.registry import Registry
+
+ENCODERS = Registry(
+    "encoder",
+    "whichnext.encoders",
+    {
+        "siglip2-base": EncoderKind(
+            "SigLIP2-B/16, the default. It reads class names, so it predicts before the first label. 1.5 GB.",
+            partial(vit.Siglip2, vit.SIGLIP2_BASE),
+        ),
+        "dinov2-small": EncoderKind(
+            "DINOv2-S/14: the fastest, and an 88 MB download.", partial(vit.Dinov2, vit.DINOV2_SMALL)
+        ),
+        "dinov2-base": EncoderKind("DINOv2-B/14. 346 MB.", partial(vit.Dinov2, vit.DINOV2_BASE)),
+    },
+)

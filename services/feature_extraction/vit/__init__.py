@@ -1,0 +1,1 @@
+"""Vision and text transformers, compiled from their checkpoints to int8 ONNX graphs."""

@@ -1,0 +1,66 @@
+"""Finding a model's files: in the folder that the user named, or on the model hub."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from whichnext.shared.errors import Unavailable
+from whichnext.shared.files import whole_file
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT = "model.safetensors"
+TOKENIZER = "tokenizer.model"
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    repository: str
+    revision: str
+
+
+@dataclass(frozen=True)
+class Weights:
+    folder: Path | None  # when set, the hub is never contacted
+    cache: Path
+
+    def file(self, source: Source, name: str) -> Path:
+        return _from_hub(source, name) if self.folder is None else _from_folder(self.folder, source, name)
+
+    def digest(self, path: Path) -> str:
+        """What tells these weights from any others. Remembered, since hashing a checkpoint takes seconds."""
+        state = path.stat()
+        key = hashlib.sha256(repr((path.resolve(), state.st_size, state.st_mtime_ns)).encode()).hexdigest()
+        note = self.cache / "digests" / key
+        if not note.exists():
+            with path.open("rb") as weights, whole_file(note) as file:
+                file.write(hashlib.file_digest(weights, "sha256").hexdigest()[:12].encode())
+        return note.read_text()
+
+
+def _from_folder(folder: Path, source: Source, name: str) -> Path:
+    for inner in (source.name, source.repository, source.repository.split("/")[1], "."):
+        if (folder / inner / name).is_file():
+            return folder / inner / name
+    raise Unavailable(
+        f"{folder / source.name / name} is missing. Copy it from https://huggingface.co/{source.repository}, "
+        "or leave out --weights to download it."
+    )
+
+
+def _from_hub(source: Source, name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import
+
+    cached = try_to_load_from_cache(source.repository, name, revision=source.revision)
+    if isinstance(cached, str):
+        return Path(cached)
+    log.info("Downloading %s of %s, once", name, source.repository)
+    try:
+        return Path(hf_hub_download(source.repository, name, revision=source.revision))
+    except Exception as error:  # The hub client passes on its transports' errors as they are.
+        raise Unavailable(
+            f"Could not download {name} of {source.repository} ({type(error).__name__}). Check the connection "
+            f"and the free disk space, or put the file in DIR/{source.name} and pass --weights DIR."
+        ) from error

@@ -1,0 +1,1 @@
+"""Turns vectors and labels into models, and models into scores."""

@@ -1,0 +1,1 @@
+"""Working out what a strategy needs to know about its candidates."""

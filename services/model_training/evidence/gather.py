@@ -1,0 +1,136 @@
+"""One function for each kind of evidence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from whichnext.services.model_training.evidence.committee import committee
+from whichnext.services.model_training.evidence.posterior import Posterior, posterior
+from whichnext.services.model_training.learner import Points, Predictor, TrainingSet
+from whichnext.services.model_training.learners import svm
+from whichnext.services.model_training.model import Model
+from whichnext.shared.arrays import Array, unit
+from whichnext.shared.contracts.evidence import CommitteeOptions, Evidence, Need
+from whichnext.shared.contracts.training import EvidenceRequest
+
+_LABELLED_FEATURES = 4096
+_COMMITTEE_NUMBERS = 16_000_000
+_DROPOUT_PASSES = 3
+_DROPOUT_SHARE = 0.75
+
+
+@dataclass
+class Inquiry:
+    request: EvidenceRequest
+    model: Model
+    data: TrainingSet
+    predict: Predictor
+    named: bool
+
+    @cached_property
+    def rows(self) -> Array:
+        """Shuffled by the seed."""
+        return np.random.default_rng(self.request.seed).permutation(self.request.candidates)
+
+    @cached_property
+    def points(self) -> Points:
+        return self.data.locate(self.rows)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        return posterior(self.data, self.points, self.data.locate(self.request.held), self.request.count)
+
+    @cached_property
+    def scores(self) -> Array:
+        """For every candidate, from whichever model has been run on them anyway."""
+        return self.posterior.all_scores if "posterior" in self.request.needs else self.predict(self.points)
+
+    @cached_property
+    def kept(self) -> Array | slice:
+        """The candidates that the evidence describes."""
+        if "posterior" in self.request.needs:
+            return self.posterior.shortlist
+        if "committee" in self.request.needs:
+            members = _committee_options(self).committee_size
+            return slice(max(self.request.count, _COMMITTEE_NUMBERS // (members * self.data.classes)))
+        return slice(None)
+
+    def evidence(self) -> Evidence:
+        parts = {name: value for need in self.request.needs for name, value in _GATHERERS[need](self).items()}
+        rounds = np.unique(self.model.rounds, return_inverse=True)[1]
+        return Evidence(self.model.classes, self.named, self.rows[self.kept], self.data.labels, rounds, **parts)
+
+
+def offered(model: Model, named: bool) -> list[Need]:
+    offers: list[Need] = ["features", "posterior"]
+    two_seen = len(np.unique(model.labels)) > 1
+    if two_seen or (named and len(model.classes) > 1):
+        offers += ["probabilities", "dropout"]
+    return [*offers, "decisions", "committee", "two_classes"] if two_seen else offers
+
+
+def _probabilities(inquiry: Inquiry) -> dict[str, Any]:
+    narrowed = "posterior" in inquiry.request.needs
+    values = inquiry.predict(inquiry.points[inquiry.kept]) if narrowed else inquiry.scores[inquiry.kept]
+    return {"probabilities": values}
+
+
+def _features(inquiry: Inquiry) -> dict[str, Any]:
+    labelled = inquiry.data.at_most(_LABELLED_FEATURES)
+    return {
+        "features": inquiry.points.own[inquiry.kept],
+        "labelled_features": labelled.points().own,
+        "labelled_classes": labelled.labels,
+        "held_features": inquiry.data.locate(inquiry.request.held).own,
+    }
+
+
+def _posterior(inquiry: Inquiry) -> dict[str, Any]:
+    found = inquiry.posterior
+    parts = {name: getattr(found, name) for name in ("doubt", "weights", "covariance", "noise", "twins")}
+    return {**parts, "scores": found.all_scores[found.shortlist]}
+
+
+def _decisions(inquiry: Inquiry) -> dict[str, Any]:
+    fitted = inquiry.model.fitted
+    if inquiry.model.learner != "svm":
+        fitted = svm.SVM.fit(inquiry.data.at_most(2000), svm.SvmOptions(cross_validate=False))
+    return {
+        "decisions": svm.decider(fitted.parameters, inquiry.data.locate(fitted.support))(inquiry.points[inquiry.kept])
+    }
+
+
+def _committee_options(inquiry: Inquiry) -> CommitteeOptions:
+    given = inquiry.request.options
+    return CommitteeOptions.model_validate(
+        {name: given[name] for name in CommitteeOptions.model_fields if name in given}
+    )
+
+
+def _committee(inquiry: Inquiry) -> dict[str, Any]:
+    options = _committee_options(inquiry)
+    return {"committee": committee(inquiry.data, inquiry.points[inquiry.kept], options, inquiry.request.seed)}
+
+
+def _dropout(inquiry: Inquiry) -> dict[str, Any]:
+    points, random = inquiry.points[inquiry.kept], np.random.default_rng(inquiry.request.seed)
+    predicted, changed = inquiry.predict(points).argmax(axis=1), np.zeros(len(points))
+    for _ in range(_DROPOUT_PASSES):
+        left = random.random(points.own.shape, np.float32) >= _DROPOUT_SHARE
+        features = np.hstack([unit(half * left) for half in np.hsplit(points.features, 2)])
+        changed += inquiry.predict(Points(features, points.prior)).argmax(axis=1) != predicted
+    return {"dropout": changed / _DROPOUT_PASSES}
+
+
+_GATHERERS: dict[Need, Callable[[Inquiry], dict[str, Any]]] = {
+    "probabilities": _probabilities,
+    "features": _features,
+    "posterior": _posterior,
+    "decisions": _decisions,
+    "committee": _committee,
+    "dropout": _dropout,
+    "two_classes": lambda _: {},
+}

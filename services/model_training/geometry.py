@@ -1,0 +1,122 @@
+"""The pool's geometry: an immutable map from raw vectors to features, fitted without labels on landmarks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from whichnext.services.model_training import neighbours
+from whichnext.services.model_training.neighbours import snap
+from whichnext.services.model_training.parts import Part, parts_of, spans_of
+from whichnext.shared.arrays import Array, unit
+from whichnext.shared.contracts.extraction import View
+from whichnext.shared.store import Store
+
+DIMENSIONS = 256  # kept of each part
+PAIR_NEIGHBOURS = 5
+GRAPH_NEIGHBOURS = 10
+WHITENING_FLOOR = 0.5
+DIFFUSION = 0.85
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where some images stand. Each row depends on its own vector alone."""
+
+    features: Array  # its own parts, of length one together; then the same smoothed by its neighbours
+    meaning: Array  # the unit vector that class names are compared with; no columns if there is none
+    index: Array  # its nearest landmarks
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Geometry:
+    views: list[View]
+    # For each part i: mean{i}, factor{i}, projection{i}. For the landmarks: own, smoothed, meaning, index, weights.
+    arrays: dict[str, Array]
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return parts_of(self.views)
+
+    @cached_property
+    def blocks(self) -> list[int]:
+        """The widths of the stretches of a feature row: each part, then all of them smoothed."""
+        own = [matrix.shape[1] + part.keeps_length for part, matrix in zip(self.parts, self._projections, strict=True)]
+        return [*own, sum(own)]
+
+    def place(self, vectors: Array) -> Placed:
+        exact, arrays = vectors.astype(np.float64), self.arrays
+        reduced = [
+            part.centred(part.columns(exact), arrays[f"mean{i}"], arrays[f"factor{i}"]) @ self._projections[i]
+            for i, part in enumerate(self.parts)
+        ]
+        own = _joined(self.parts, reduced)
+        index, weights = neighbours.nearest(own, arrays["own"], GRAPH_NEIGHBOURS)
+        smoothed = unit(neighbours.step(own, index, weights, arrays["smoothed"], DIFFUSION))
+        return Placed(np.hstack([own, smoothed]), _meaning(self.views, vectors), index, weights)
+
+    def save(self, store: Store, key: str) -> None:
+        store.put_arrays(key, self.arrays, {"views": [view.model_dump() for view in self.views]})
+
+    @classmethod
+    def load(cls, store: Store, key: str) -> "Geometry":
+        arrays, notes = store.get_arrays(key)
+        return cls([View(**view) for view in notes["views"]], arrays)
+
+    @cached_property
+    def _projections(self) -> list[Array]:
+        """In double precision, so that what `snap` makes of a row is the same in any batch."""
+        return [self.arrays[f"projection{i}"].astype(np.float64) for i in range(len(self.parts))]
+
+
+def fit_geometry(views: list[View], vectors: Array) -> Geometry:
+    """`vectors` are the landmarks, [count, dimensions]. There may be none."""
+    parts, arrays = parts_of(views), {}
+    bases, reduced = [], []
+    for i, part in enumerate(parts):
+        columns = part.columns(vectors)
+        arrays[f"mean{i}"], arrays[f"factor{i}"] = mean, factor = part.statistics(columns)
+        columns = part.centred(columns, mean, factor)
+        bases.append(_principal_subspace(columns))
+        reduced.append(columns @ bases[-1])
+    own = _joined(parts, reduced)
+    for _ in range(2):  # the second pass finds its pairs in the whitened space
+        first, second = neighbours.mutual_pairs(own, PAIR_NEIGHBOURS)
+        whiteners = [_whitener(points[first] - points[second]) for points in reduced]
+        own = _joined(parts, [points @ whitener for points, whitener in zip(reduced, whiteners, strict=True)])
+    arrays |= {f"projection{i}": bases[i] @ whiteners[i] for i in range(len(parts))}
+    index, weights = neighbours.nearest(own, own, GRAPH_NEIGHBOURS, skip_self=True)
+    smoothed = neighbours.diffuse(own, index, weights, DIFFUSION)
+    meaning = _meaning(views, vectors).astype(np.float16)
+    return Geometry(
+        views, arrays | {"own": own, "smoothed": smoothed, "meaning": meaning, "index": index, "weights": weights}
+    )
+
+
+def _joined(parts: list[Part], reduced: list[Array]) -> Array:
+    return snap(np.hstack([part.on_sphere(x) for part, x in zip(parts, reduced, strict=True)]) / len(parts) ** 0.5)
+
+
+def _meaning(views: list[View], vectors: Array) -> Array:
+    start, end = next((span for view, span in spans_of(views) if view.reads_names), (0, 0))
+    return unit(vectors[:, start:end])
+
+
+def _principal_subspace(points: Array) -> Array:
+    """An orthonormal basis of roughly the leading principal directions, by subspace iteration."""
+    if points.shape[1] <= DIMENSIONS:
+        return np.eye(points.shape[1], dtype=np.float32)
+    basis = np.random.default_rng(0).standard_normal((points.shape[1], DIMENSIONS), np.float32)
+    for _ in range(3 if len(points) else 0):
+        basis = linalg.qr(points.T @ (points @ basis), mode="economic", check_finite=False)[0]
+    return basis
+
+
+def _whitener(differences: Array) -> Array:
+    """Shrinks the directions in which mutual neighbours differ: LDA, with neighbours in place of labels."""
+    spread, directions = linalg.eigh(differences.T @ differences, driver="evd")
+    spread = np.maximum(spread, 0) / max(spread.mean(), 1e-12)
+    floor = WHITENING_FLOOR + len(spread) / max(len(differences), 1)  # few pairs say little
+    return np.asarray(directions * np.sqrt((1 + floor) / (spread + floor)), np.float32)

@@ -1,0 +1,1 @@
+"""The Gaussian process behind the `auto` learner and the posterior evidence."""

@@ -1,0 +1,33 @@
+"""From regression scores to probabilities that mean what they say."""
+
+import numpy as np
+from scipy import linalg
+from scipy.special import logsumexp, softmax
+
+from whichnext.services.model_training.gp import targets
+from whichnext.services.model_training.learner import one_hot
+from whichnext.shared.arrays import Array
+
+_SHIFTS = np.linspace(-0.9, 0.9, 19)
+_MOST_SCORES = 100_000
+
+
+def sharpness(factor: Array, coefficients: Array, labels: Array) -> float:
+    """The softmax factor that best explains the leave-one-out scores, held near one that grows with the classes."""
+    classes = coefficients.shape[1]
+    candidates = (3.5 + 1.6 * np.log(classes)) * np.exp(_SHIFTS)
+    losses = np.zeros(len(candidates))
+    if len(labels):
+        inverse = linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]
+        left_out = one_hot(labels, classes) - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
+        gaps = (left_out - left_out[np.arange(len(labels)), labels][:, None])[-(_MOST_SCORES // classes) :]
+        losses = logsumexp(candidates[:, None, None] * gaps, axis=2).sum(axis=1)
+    return float(candidates @ softmax(-losses - 0.5 * (_SHIFTS / 0.2) ** 2))
+
+
+def probabilities(scores: Array, prior: Array | None, name_weight: float, factor: float, labels: int) -> Array:
+    """Half a label's worth of belief stays with what was known before any label."""
+    before = 1 / scores.shape[1] + (0 if prior is None else 0.8 * name_weight * targets.centred(prior))
+    doubt = 0.5 / (labels + 0.5)
+    mixed = (1 - doubt) * softmax(factor * scores, axis=1) + doubt * before
+    return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))

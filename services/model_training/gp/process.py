@@ -1,0 +1,122 @@
+"""Gaussian-process regression: exact up to SUPPORT labels, and from then on with those as inducing points."""
+
+import threading
+from dataclasses import dataclass
+
+import numpy as np
+
+from whichnext.services.model_training.gp import calibration, targets, tuning
+from whichnext.services.model_training.gp.kernel import Kernel, cholesky, similarity, whiten
+from whichnext.services.model_training.learner import Points, TrainingSet
+from whichnext.shared.arrays import Array
+from whichnext.shared.cache import Recent
+
+SUPPORT = 2048
+_BLOCK = 128
+_JITTER = 1e-3
+
+
+@dataclass(frozen=True)
+class Mean:
+    """All that scoring needs."""
+
+    kernel: Kernel
+    support: Array  # [M, D] scaled features
+    coefficients: Array  # [M, classes]
+    name_weight: float
+
+    def scores(self, points: Points, similar: Array) -> Array:
+        """Rows sum to one, but are not probabilities. `similar` is `self.similar(points)`."""
+        scores: Array = similar @ self.coefficients + np.float32(1 / self.coefficients.shape[1])
+        return scores if points.prior is None else scores + np.float32(self.name_weight) * targets.centred(points.prior)
+
+    def similar(self, points: Points) -> Array:
+        return similarity(self.kernel.scaled(points.features), self.support)
+
+
+@dataclass(frozen=True)
+class Process:
+    mean: Mean
+    factor: Array  # of the support's kernel matrix
+    precision: Array | None  # with inducing points: the factor of what all the labels say about them
+    amplitude: float  # the signal's variance, where the kernel's is one
+    sharpness: float  # from scores to logits
+
+    def covariance(self, points: Points, similar: Array) -> Array:
+        """At unit amplitude."""
+        scaled = self.mean.kernel.scaled(points.features)
+        explained = whiten(self.factor, similar.T)
+        result = similarity(scaled, scaled)
+        result -= explained.T @ explained
+        if self.precision is not None:
+            left = whiten(self.precision, explained)
+            result += np.float32(self.mean.kernel.noise) * (left.T @ left)
+        return result
+
+
+_processes: Recent[Process] = Recent(2)
+
+
+def process_for(data: TrainingSet) -> Process:
+    return _processes.get(_key(data), lambda: _exact(data) if len(data) <= SUPPORT else _sparse(data))
+
+
+def _key(data: TrainingSet) -> tuple[object, ...]:
+    return data.context, data.classes, data.rows.tobytes(), data.labels.tobytes()
+
+
+def _exact(data: TrainingSet) -> Process:
+    kernel, points = tuning.kernel_for(data), data.points()
+    support = kernel.scaled(points.features)
+    factor = cholesky(similarity(support, support), kernel.noise)
+    weight = targets.name_weight(factor, data.labels, points.prior)
+    whitened = whiten(factor, targets.residuals(data.labels, data.classes, points.prior, weight))
+    amplitude = (float(np.sum(whitened**2)) + 1) / (len(data) + 1) / data.classes
+    mean = Mean(kernel, support, whiten(factor, whitened, back=True), weight)
+    return Process(mean, factor, None, amplitude, calibration.sharpness(factor, mean.coefficients, data.labels))
+
+
+class _Sums:
+    """What the labels say about the inducing points, added up in fixed blocks.
+
+    Whole blocks are remembered. The order of addition is fixed, so remembering changes no result.
+    """
+
+    def __init__(self, first: TrainingSet) -> None:
+        self.start = _exact(first)
+        self.factor = cholesky(similarity(self.start.mean.support, self.start.mean.support), _JITTER)
+        self._lock = threading.Lock()
+        self._seen = first[:0]
+        self._totals = self._none = self._terms(self._seen)
+
+    def over(self, data: TrainingSet) -> tuple[Array, Array]:
+        with self._lock:
+            if _key(data[: len(self._seen)]) != _key(self._seen):
+                self._seen, self._totals = data[:0], self._none
+            while (end := len(self._seen) + _BLOCK) <= len(data):
+                self._totals, self._seen = self._plus(data[len(self._seen) : end]), data[:end]
+            return self._plus(data[len(self._seen) :])
+
+    def _plus(self, data: TrainingSet) -> tuple[Array, Array]:
+        outer, inner = self._terms(data)
+        outer += self._totals[0]
+        return outer, inner + self._totals[1]
+
+    def _terms(self, data: TrainingSet) -> tuple[Array, Array]:
+        points, mean = data.points(), self.start.mean
+        basis = whiten(self.factor, mean.similar(points).T)
+        return basis @ basis.T, basis @ targets.residuals(data.labels, data.classes, points.prior, mean.name_weight)
+
+
+_sums: Recent[_Sums] = Recent(2)
+
+
+def _sparse(data: TrainingSet) -> Process:
+    """The deterministic training conditional (Seeger, Williams and Lawrence, 2003)."""
+    sums = _sums.get(_key(data[:SUPPORT]), lambda: _Sums(data[:SUPPORT]))
+    outer, inner = sums.over(data)
+    start = sums.start.mean
+    precision = cholesky(outer, start.kernel.noise)
+    coefficients = whiten(sums.factor, whiten(precision, whiten(precision, inner), back=True), back=True)
+    mean = Mean(start.kernel, start.support, coefficients, start.name_weight)
+    return Process(mean, sums.factor, precision, sums.start.amplitude, sums.start.sharpness)

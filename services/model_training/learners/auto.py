@@ -1,0 +1,39 @@
+"""The default learner: a Gaussian process around a prior from the class names."""
+
+import numpy as np
+
+from whichnext.services.model_training.gp import calibration
+from whichnext.services.model_training.gp.kernel import Kernel
+from whichnext.services.model_training.gp.process import Mean, process_for
+from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.shared.arrays import Array
+from whichnext.shared.options import NoOptions
+
+
+def _fit(data: TrainingSet, _options: NoOptions) -> Fitted:
+    process = process_for(data)
+    mean = process.mean
+    numbers = np.array([mean.kernel.noise, mean.name_weight, process.sharpness, len(data)])
+    parameters = {"scale": mean.kernel.scale, "coefficients": mean.coefficients, "numbers": numbers}
+    return Fitted(parameters, data.rows[: len(mean.support)])
+
+
+def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:
+    noise, name_weight, sharpness, labels = parameters["numbers"].tolist()
+    kernel = Kernel(parameters["scale"], noise)
+    # Double precision keeps a score the same whatever else is in the request.
+    mean = Mean(kernel, kernel.scaled(support.features), parameters["coefficients"].astype(np.float64), name_weight)
+
+    def predict(points: Points) -> Array:
+        scores = mean.scores(points, mean.similar(points))
+        return calibration.probabilities(scores, points.prior, name_weight, sharpness, labels)
+
+    return predict
+
+
+AUTO = Learner(
+    "The default: a Gaussian process that uses the class names and the unlabelled pool.",
+    _fit,
+    _predictor,
+    starts_cold=True,
+)

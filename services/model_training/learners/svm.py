@@ -1,0 +1,98 @@
+"""One-vs-rest C-SVC (Cortes and Vapnik, 1995), worked from the Gram matrix."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+from scipy.special import log_softmax, softmax
+
+from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.shared.arrays import Array, squared_distances
+from whichnext.shared.options import NoOptions
+
+MOST_LABELS = 6000
+_TUNING_LABELS = 600
+_COSTS = (10.0, 1.0, 100.0)  # the first wins a tie, and is used without cross-validation
+_SHARPNESS = np.geomspace(0.5, 16, 21)
+_USUAL_SHARPNESS = 4.0
+
+_KERNELS: dict[str, Callable[[Array, Array, float, float], Array]] = {
+    "rbf": lambda a, b, gamma, _: np.exp(-gamma * squared_distances(a, b)),
+    "linear": lambda a, b, *_: a @ b.T,
+    "polynomial": lambda a, b, gamma, degree: (gamma * (a @ b.T) + 1) ** degree,
+    "sigmoid": lambda a, b, gamma, _: np.tanh(gamma * (a @ b.T)),
+}
+
+
+class SvmOptions(NoOptions):
+    kernel: Literal["rbf", "linear", "polynomial", "sigmoid"] = "rbf"
+    gamma: float = Field(default=0.5, gt=0, le=100)
+    degree: int = Field(default=3, ge=1, le=8)
+    c: float | None = Field(default=None, gt=0, le=1e4)
+    cross_validate: bool = True  # to choose `c` if that is not given, and to scale the probabilities
+
+
+def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
+    def gram(part: TrainingSet) -> Array:
+        own = part.points().own.astype(np.float64)
+        return _KERNELS[options.kernel](own, own, options.gamma, options.degree)
+
+    costs = _COSTS if options.c is None else (options.c,)
+    cost, sharpness = costs[0], _USUAL_SHARPNESS
+    if options.cross_validate:
+        sample = data.at_most(_TUNING_LABELS)
+        cost, sharpness = _tuned(gram(sample), sample, costs)
+    data = data.at_most(MOST_LABELS)
+    coefficients, bias = _one_vs_rest(gram(data), data.labels, data.classes, cost)
+    used = coefficients.any(axis=1)
+    numbers = np.array([list(_KERNELS).index(options.kernel), options.gamma, options.degree, sharpness, cost])
+    return Fitted({"coefficients": coefficients[used], "bias": bias, "numbers": numbers}, data.rows[used])
+
+
+def decider(parameters: dict[str, Array], support: Points) -> Predictor:
+    """Decision values in place of probabilities; minus infinity for a class without labels."""
+    kind, gamma, degree = parameters["numbers"][:3].tolist()
+    kernel, vectors = list(_KERNELS.values())[int(kind)], np.ascontiguousarray(support.own)
+    return lambda points: kernel(points.own, vectors, gamma, degree) @ parameters["coefficients"] + parameters["bias"]
+
+
+def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:
+    decide = decider(parameters, support)
+    return lambda points: softmax(parameters["numbers"][3] * decide(points), axis=1)
+
+
+def _one_vs_rest(gram: Array, labels: Array, classes: int, cost: float) -> tuple[Array, Array]:
+    from sklearn import config_context  # slow to import, and most projects never need it
+    from sklearn.svm import SVC
+
+    coefficients, bias = np.zeros((len(labels), classes)), np.full(classes, -np.inf)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for label in np.unique(labels):
+            machine = SVC(C=cost, kernel="precomputed").fit(gram, labels == label)
+            coefficients[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+    return coefficients, bias
+
+
+def _tuned(gram: Array, data: TrainingSet, costs: tuple[float, ...]) -> tuple[float, float]:
+    """The cost, and the factor from decision values to logits, with the least three-fold log loss."""
+    folds = np.empty(len(data), int)
+    folds[np.argsort(data.labels, kind="stable")] = np.arange(len(data)) % 3
+    folds[np.bincount(data.labels)[data.labels] == 1] = -1  # a class's only label is never held out
+    held = np.flatnonzero(folds >= 0)
+    if len(held) < 6:
+        return costs[0], _USUAL_SHARPNESS
+    # Actively chosen labels are the hard ones, so a weak pull keeps a few of them from flattening the scale.
+    losses = np.tile(np.log(_SHARPNESS / _USUAL_SHARPNESS) ** 2, (len(costs), 1))
+    for index, cost in enumerate(costs):
+        for fold in np.unique(folds[held]):
+            test, train = folds == fold, folds != fold
+            coefficients, bias = _one_vs_rest(gram[np.ix_(train, train)], data.labels[train], data.classes, cost)
+            decisions = gram[np.ix_(test, train)] @ coefficients + bias
+            logs = log_softmax(_SHARPNESS[:, None, None] * decisions, axis=2)
+            losses[index] -= logs[:, np.arange(test.sum()), data.labels[test]].sum(axis=1)
+    best_cost, best_sharpness = np.unravel_index(losses.argmin(), losses.shape)
+    return costs[best_cost], float(_SHARPNESS[best_sharpness])
+
+
+SVM = Learner("One-vs-rest support vector machines, with C by cross-validation.", _fit, _predictor, SvmOptions)

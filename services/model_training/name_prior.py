@@ -1,0 +1,27 @@
+"""What the class names alone say about an image."""
+
+import numpy as np
+from scipy.special import softmax
+
+from whichnext.services.model_training import neighbours
+from whichnext.services.model_training.geometry import Geometry, Placed
+from whichnext.shared.arrays import Array
+
+LOGIT_SCALE = 100
+DIFFUSION = 0.6
+
+
+class NamePrior:
+    def __init__(self, geometry: Geometry, names: Array) -> None:
+        """`names` is [classes, size], of unit length."""
+        landmarks = geometry.arrays
+        self._text = LOGIT_SCALE * names.astype(np.float64).T
+        logits = landmarks["meaning"] @ self._text
+        # Some names score high on everything. A tiny pool says little about that.
+        self._offset = logits.sum(axis=0) / (len(logits) + 10)
+        own = softmax(logits - self._offset, axis=1).astype(np.float32)
+        self._smoothed = neighbours.diffuse(own, landmarks["index"], landmarks["weights"], DIFFUSION)
+
+    def probabilities(self, placed: Placed) -> Array:
+        own = softmax(placed.meaning @ self._text - self._offset, axis=1).astype(np.float32)
+        return neighbours.step(own, placed.index, placed.weights, self._smoothed, DIFFUSION)

@@ -1,0 +1,53 @@
+"""A cache of where the pool's rows stand in one geometry, bounded in bytes."""
+
+import threading
+
+import numpy as np
+
+from whichnext.services.model_training.geometry import Geometry, Placed
+from whichnext.shared.arrays import Array
+from whichnext.shared.vector_table import VectorReader, VectorTable
+
+_BYTES = 128 * 1024 * 1024
+
+
+class Placements:
+    def __init__(self, geometry: Geometry, reader: VectorReader) -> None:
+        self.geometry = geometry
+        self._reader = reader
+        self._empty = vars(geometry.place(np.empty((0, sum(view.size for view in geometry.views)), np.float32)))
+        capacity = min(_BYTES // sum(array.shape[1] * array.itemsize for array in self._empty.values()), 100_000)
+        self._slabs = self._allocate(capacity)
+        self._rows = np.full(capacity, -1, np.int64)
+        self._used = np.zeros(capacity, np.int64)
+        self._slots: dict[int, int] = {}
+        self._clock = 0
+        self._lock = threading.Lock()
+
+    def of(self, table: VectorTable, rows: Array) -> Placed:
+        with self._lock:
+            slots = np.fromiter((self._slots.get(row, -1) for row in rows.tolist()), np.int64, len(rows))
+            self._clock += 1
+            self._used[slots[slots >= 0]] = self._clock
+            result = {name: slab[np.maximum(slots, 0)] for name, slab in self._slabs.items()}
+        missing = np.flatnonzero(slots < 0)
+        for part in table.chunks(len(missing)):
+            placed = vars(self.geometry.place(self._reader.read(table, rows[missing[part]])))
+            for name, values in placed.items():
+                result[name][missing[part]] = values
+            self._remember(rows[missing[part]], placed)
+        return Placed(**result)
+
+    def _allocate(self, count: int) -> dict[str, Array]:
+        return {name: np.zeros((count, array.shape[1]), array.dtype) for name, array in self._empty.items()}
+
+    def _remember(self, rows: Array, placed: dict[str, Array]) -> None:
+        with self._lock:
+            new = list({row: at for at, row in enumerate(rows.tolist()) if row not in self._slots}.values())
+            slots = np.argsort(self._used, kind="stable")[: len(new)]
+            for row in self._rows[slots].tolist():
+                self._slots.pop(row, None)
+            self._rows[slots], self._used[slots] = rows[new], self._clock
+            self._slots.update(zip(rows[new].tolist(), slots.tolist(), strict=True))
+            for name, slab in self._slabs.items():
+                slab[slots] = placed[name][new]

@@ -1,0 +1,1 @@
+"""Turns evidence about the pool into the images to label next."""

@@ -1,0 +1,48 @@
+"""The default: the images whose labels would settle the most doubt across the pool."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from whichnext.services.query_strategy.strategy import Pick, Query, Strategy, rivals
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.evidence import Evidence
+
+
+def _select(query: Query) -> Iterator[Pick]:
+    """Greedily the largest Σⱼ weightⱼ Cov(i, j)² / (Var(i) + noise), conditioning the covariance on each pick."""
+    evidence = query.evidence
+    covariance, weights = evidence.covariance, evidence.weights + 1e-12
+    weights = (weights / weights.max()).astype(np.float32)
+    variance, gain = np.diag(covariance).copy(), weights @ covariance**2
+    updates = np.zeros((query.count, len(weights)), np.float32)
+    free, repeated = np.ones(len(weights), bool), evidence.twins < 0
+    for turn in range(query.count):
+        allowed = free & ~repeated if (free & ~repeated).any() else free
+        spread = np.maximum(variance, 1e-6) + evidence.noise
+        pick = int(np.where(allowed, gain / spread, -np.inf).argmax())
+        yield Pick(pick, _reason(evidence, pick, repeated))
+        # Conditioning takes v vᵀ off the covariance; the gains follow without rebuilding it.
+        earlier = updates[:turn]
+        v = updates[turn] = (covariance[pick] - earlier[:, pick] @ earlier) / np.sqrt(spread[pick])
+        weighted = weights * v
+        gain += v * (v * (weighted @ v) - 2 * (covariance @ weighted - (earlier @ weighted) @ earlier))
+        variance -= v**2
+        free[pick] = False
+        repeated |= evidence.twins == evidence.twins[pick]
+
+
+def _reason(evidence: Evidence, index: int, repeated: Array) -> str:
+    if repeated[index]:
+        return "A copy of a picture already asked about; no distinct one is left in view."
+    if len(evidence.classes) < 2 or not (evidence.named or len(evidence.labels)):
+        return "Stands for a part of the pool that no label covers yet."
+    best, second = rivals(evidence, evidence.scores[index])
+    if evidence.doubt[index] >= 0.25 and (evidence.named or np.count_nonzero(evidence.class_counts()) > 1):
+        return f"Could be {best} or {second}; its label settles images like it."
+    if evidence.scores[index].max() < 0.5:
+        return "Fits no class well so far; its label settles images like it."
+    return f"Probably {best}, but its label would settle the most doubt about images like it."
+
+
+AUTO = Strategy("The default: the labels that would settle the most doubt across the pool.", ("posterior",), _select)

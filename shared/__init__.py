@@ -1,0 +1,1 @@
+"""What every service may use: contracts, the artifact store, settings and errors."""

@@ -1,0 +1,81 @@
+"""Images, vectors and the jobs that import them."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from whichnext.shared.api.base import Body, Items, optional
+
+ImageState = Literal["embedding", "failed", "unlabeled", "leased", "labeled", "skipped"]
+
+# NaN and null pass here, so that they fail their own item and not the request.
+Vector = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(fail_fast=True)]
+
+
+class Outcome(BaseModel):
+    id: str
+    status: Literal["added", "exists", "rejected"]
+    error: str | None = optional()
+
+
+class Outcomes(BaseModel):
+    items: list[Outcome]
+
+
+class Vectors(Body):
+    ids: Annotated[list[str], Field(fail_fast=True)]
+    vectors: Annotated[list[Vector], Field(fail_fast=True)]
+
+
+class ImageInfo(BaseModel):
+    id: str
+    url: str | None
+    state: ImageState
+    label: str | None = optional()
+    error: str | None = optional()
+
+
+class ImagePage(BaseModel):
+    items: list[ImageInfo]
+    next_cursor: str | None
+
+
+class ImportItem(Body):
+    id: str
+    source: str
+
+
+class Import(Body):
+    source: str | None = Field(default=None, description="A folder below an allowed root.")
+    items: Items[ImportItem] | None = None
+    id_prefix: str = ""
+    replace: bool = False
+    copy_files: bool = Field(default=False, alias="copy", description="Keep a copy in the store.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.source is None) == (self.items is None):
+            raise ValueError("give either `source` or `items`")
+        return self
+
+
+class ItemError(BaseModel):
+    id: str
+    error: str
+
+
+class Job(BaseModel):
+    id: str
+    kind: str
+    state: Literal["queued", "running", "done", "failed"]
+    done: int
+    total: int
+    added: int
+    passed_over: int = Field(description="Hidden files and folders, and files that are not images.")
+    failed: int
+    errors: list[ItemError] = Field(description="The first 1,000.")
+    detail: str | None = Field(description="Why the job failed or is stalled.")
+
+
+class JobList(BaseModel):
+    items: list[Job]

@@ -1,0 +1,90 @@
+"""Projects and their classes."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from whichnext.shared import limits
+from whichnext.shared.api.base import Body, Name
+from whichnext.shared.contracts.extraction import EncoderChoice, Framing
+from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY
+from whichnext.shared.contracts.wire import Options
+
+Share = Annotated[float, Field(ge=0, le=1)]
+TileCount = Annotated[int, Field(ge=1, le=8)]
+
+
+class ProjectConfig(Body):
+    task: Literal["single", "multi"] = "single"
+    encoder: str = ""
+    crop: tuple[Share, Share, Share, Share] | None = Field(
+        default=None, description="The part to look at: left, top, right, bottom, as shares of each picture."
+    )
+    tiles: tuple[TileCount, TileCount] | None = Field(default=None, description="Columns and rows.")
+    learner: str = "auto"
+    learner_options: Options = {}
+    strategy: str = DEFAULT_STRATEGY
+    strategy_options: Options = {}
+    use_names: bool = Field(default=True, description="Let what the class names mean guide the model.")
+    stream_budget: Share = Field(default=0.05, description="The share of streamed images that may be kept.")
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @field_validator("crop")
+    @classmethod
+    def _has_area(cls, crop: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if crop and min(crop[2] - crop[0], crop[3] - crop[1]) < 0.01:
+            raise ValueError("give left, top, right, bottom, at least 0.01 wide and high")
+        return crop
+
+    def encoder_choice(self) -> EncoderChoice:
+        tiles = None if self.tiles == (1, 1) else self.tiles
+        return EncoderChoice(name=self.encoder, framing=Framing(crop=self.crop, tiles=tiles))
+
+
+class ProjectChange(ProjectConfig):
+    """What is left out stays as it is."""
+
+    classes: list[Name] = Field(default=[], max_length=limits.CLASSES)
+
+
+class Counts(BaseModel):
+    images: int
+    embedded: int
+    failed: int
+    labeled: int
+    skipped: int
+    leased: int
+
+
+class Status(ProjectConfig):
+    name: str
+    classes: list[str]
+    encoder_identity: str | None
+    counts: Counts
+    model_version: int | None = Field(description="The version that /predict answers with.")
+    problem: str | None = Field(description="Why embedding is stalled, if it is.")
+
+
+class ProjectList(BaseModel):
+    items: list[Status]
+
+
+class ClassInfo(BaseModel):
+    name: str
+    labeled: int
+
+
+class ClassList(BaseModel):
+    items: list[ClassInfo]
+
+
+class ClassChoice(Body):
+    name: Name
+
+
+class ClassRename(ClassChoice):
+    to: Name
+
+
+class ClassMerge(ClassChoice):
+    into: Name

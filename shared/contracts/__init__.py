@@ -1,0 +1,1 @@
+"""One protocol, with its request and reply types, for each worker service."""

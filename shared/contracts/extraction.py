@@ -1,0 +1,94 @@
+"""Feature extraction: bytes to vectors."""
+
+from typing import Literal, Protocol
+
+from whichnext.shared.contracts.wire import Catalog, Nothing, Wire, WireArray
+from whichnext.shared.http.client import ServiceClient
+
+EXTERNAL = "external"
+
+
+class View(Wire):
+    """One stretch of a vector.
+
+    A `meaning` view has cosine geometry. A `texture` or `tiles` view is standardised by dimension first.
+    Of a `plain` view nothing is known, and its length may matter.
+    """
+
+    name: str
+    size: int
+    kind: Literal["meaning", "texture", "tiles", "plain"]
+    reads_names: bool = False  # class names can be embedded into this view
+
+
+class Framing(Wire):
+    """What part of each picture is encoded, and in how many tiles."""
+
+    crop: tuple[float, float, float, float] | None = None  # left, top, right, bottom, as shares of the picture
+    tiles: tuple[int, int] | None = None  # columns, rows
+
+
+class EncoderChoice(Wire):
+    name: str
+    framing: Framing = Framing()
+
+
+class EncoderInfo(Wire):
+    identity: str  # weights, preprocessing and precision; vectors of two identities never mix
+    views: list[View]
+
+    @property
+    def dimensions(self) -> int:
+        return sum(view.size for view in self.views)
+
+    @property
+    def reads_names(self) -> bool:
+        return any(view.reads_names for view in self.views)
+
+
+class EmbedRequest(Wire):
+    encoder: EncoderChoice
+    images: list[bytes | str]  # a file's bytes, or its key in the store
+    urgent: bool = False  # a caller is waiting: go ahead of background work
+
+
+class Embedded(Wire):
+    encoder: EncoderInfo
+    vectors: WireArray  # [images, dimensions], half precision; zero where there is an error
+    errors: list[str | None]
+
+
+class NamesRequest(Wire):
+    encoder: EncoderChoice
+    names: list[str]
+
+
+class NameVectors(Wire):
+    vectors: WireArray  # [names, size of the view that reads names]
+
+
+class FeatureExtraction(Protocol):
+    def catalog(self, request: Nothing) -> Catalog: ...
+
+    def describe(self, request: EncoderChoice) -> EncoderInfo:
+        """Loads the encoder, downloading it if need be."""
+
+    def embed(self, request: EmbedRequest) -> Embedded: ...
+
+    def embed_names(self, request: NamesRequest) -> NameVectors: ...
+
+
+class FeatureExtractionClient(ServiceClient):
+    service = "feature-extraction"
+
+    def catalog(self, request: Nothing) -> Catalog:
+        return self.call("catalog", request, Catalog)
+
+    def describe(self, request: EncoderChoice) -> EncoderInfo:
+        return self.call("describe", request, EncoderInfo)
+
+    def embed(self, request: EmbedRequest) -> Embedded:
+        return self.call("embed", request, Embedded)
+
+    def embed_names(self, request: NamesRequest) -> NameVectors:
+        return self.call("embed_names", request, NameVectors)

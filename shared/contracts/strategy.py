@@ -1,0 +1,58 @@
+"""Query strategy: evidence about the pool to the images worth labelling, with reasons."""
+
+from typing import Protocol
+
+from whichnext.shared.contracts.evidence import Need
+from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire
+from whichnext.shared.http.client import ServiceClient
+
+DEFAULT_STRATEGY = "auto"
+
+
+class StrategyChoice(Wire):
+    name: str
+    options: Options = {}
+
+
+class PlanRequest(Wire):
+    strategy: StrategyChoice
+    classes: list[str]
+
+
+class Plan(Wire):
+    needs: list[Need]
+    options: Options  # checked, with defaults filled in
+
+
+class SelectRequest(Wire):
+    strategy: StrategyChoice
+    evidence: str
+    count: int
+    seed: int
+
+
+class Selection(Wire):
+    rows: list[int]  # best first
+    reasons: list[str]
+
+
+class QueryStrategy(Protocol):
+    def catalog(self, request: Nothing) -> Catalog: ...
+
+    def plan(self, request: PlanRequest) -> Plan:
+        """What the strategy needs. Refuses an unknown strategy or option."""
+
+    def select(self, request: SelectRequest) -> Selection: ...
+
+
+class QueryStrategyClient(ServiceClient):
+    service = "query-strategy"
+
+    def catalog(self, request: Nothing) -> Catalog:
+        return self.call("catalog", request, Catalog)
+
+    def plan(self, request: PlanRequest) -> Plan:
+        return self.call("plan", request, Plan)
+
+    def select(self, request: SelectRequest) -> Selection:
+        return self.call("select", request, Selection)

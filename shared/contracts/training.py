@@ -1,0 +1,106 @@
+"""Model training: vectors and labels to a model; a model and vectors to scores."""
+
+from typing import Protocol
+
+from whichnext.shared.contracts.evidence import Need
+from whichnext.shared.contracts.extraction import View
+from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire, WireArray
+from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.vector_table import VectorTable
+
+GEOMETRY_SAMPLE = 4096
+
+
+class LearnerChoice(Wire):
+    name: str
+    options: Options = {}
+
+
+class GeometryRequest(Wire):
+    key: str  # where to store it
+    table: VectorTable
+    views: list[View]
+    sample: WireArray  # up to GEOMETRY_SAMPLE rows, drawn at random from the pool
+
+
+class FitRequest(Wire):
+    key: str  # where to store it
+    table: VectorTable
+    geometry: str
+    names: str | None  # key of the class names' vectors, [classes, size]
+    classes: list[str]
+    rows: WireArray  # labelled rows, in the order of arrival
+    labels: WireArray  # each one's position in `classes`
+    rounds: WireArray  # when each arrived; labels sent together share a number
+    learner: LearnerChoice
+    seed: int
+
+
+class FitResult(Wire):
+    can_predict: bool
+    offers: list[Need]  # the evidence that this model can give
+
+
+class PredictRequest(Wire):
+    model: str
+    table: VectorTable
+    rows: WireArray | None = None  # stored vectors, or
+    vectors: WireArray | None = None  # new ones
+
+
+class Probabilities(Wire):
+    values: WireArray  # [vectors, classes]
+
+
+class EvidenceRequest(Wire):
+    key: str  # where to store it
+    model: str
+    table: VectorTable
+    candidates: WireArray  # rows that may be chosen
+    held: WireArray  # rows that others are labelling now
+    needs: list[Need]
+    options: Options  # the strategy's; they may shape the evidence, as a committee's size does
+    count: int  # how many will be chosen
+    seed: int
+    carry: int = 0  # how many rows to name for the next round, when the candidates are only part of the pool
+
+
+class EvidenceResult(Wire):
+    carry: WireArray
+
+
+class ModelTraining(Protocol):
+    def catalog(self, request: Nothing) -> Catalog: ...
+
+    def check(self, request: LearnerChoice) -> Nothing:
+        """Refuses an unknown learner or option."""
+
+    def build_geometry(self, request: GeometryRequest) -> Nothing: ...
+
+    def fit(self, request: FitRequest) -> FitResult: ...
+
+    def predict(self, request: PredictRequest) -> Probabilities: ...
+
+    def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult: ...
+
+
+class ModelTrainingClient(ServiceClient):
+    service = "model-training"
+
+    def catalog(self, request: Nothing) -> Catalog:
+        return self.call("catalog", request, Catalog)
+
+    def check(self, request: LearnerChoice) -> Nothing:
+        return self.call("check", request, Nothing)
+
+    def build_geometry(self, request: GeometryRequest) -> Nothing:
+        return self.call("build_geometry", request, Nothing)
+
+    def fit(self, request: FitRequest) -> FitResult:
+        return self.call("fit", request, FitResult)
+
+    def predict(self, request: PredictRequest) -> Probabilities:
+        return self.call("predict", request, Probabilities)
+
+    def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
+        return self.call("gather_evidence", request, EvidenceResult)

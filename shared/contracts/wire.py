@@ -1,0 +1,58 @@
+"""Messages between services, and their binary form: MessagePack, with arrays as .npy."""
+
+import io
+from typing import Annotated, Any, Self
+
+import msgpack
+import numpy as np
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, JsonValue
+from pydantic_core.core_schema import no_info_plain_validator_function
+
+from whichnext.shared.arrays import Array
+
+
+def _array(value: object) -> Array:
+    if not isinstance(value, np.ndarray):
+        raise ValueError("must be an array")
+    return value
+
+
+Options = dict[str, JsonValue]
+WireArray = Annotated[Array, GetPydanticSchema(lambda *_: no_info_plain_validator_function(_array))]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def pack(self) -> bytes:
+        return bytes(msgpack.packb(self.model_dump(), default=_pack_array))
+
+    @classmethod
+    def unpack(cls, data: bytes) -> Self:
+        return cls.model_validate(msgpack.unpackb(data, ext_hook=_unpack_array))
+
+
+class Nothing(Wire):
+    """The request of a call that takes no argument."""
+
+
+class Member(Wire):
+    """One entry of a registry."""
+
+    name: str
+    description: str
+    tasks: list[str] = ["single"]
+
+
+class Catalog(Wire):
+    items: list[Member]
+
+
+def _pack_array(array: Any) -> Any:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return msgpack.ExtType(1, buffer.getvalue())
+
+
+def _unpack_array(_code: int, data: bytes) -> Any:
+    return np.load(io.BytesIO(data), allow_pickle=False)

@@ -1,0 +1,61 @@
+"""The one exception hierarchy. A message gives the cause and the remedy."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+
+class WhichnextError(Exception):
+    """A failure that a user can act on; `status` is its HTTP status."""
+
+    status: ClassVar[int] = 500
+
+
+class Unauthorized(WhichnextError):
+    status = 401
+
+
+class Forbidden(WhichnextError):
+    status = 403
+
+
+class NotFound(WhichnextError):
+    status = 404
+
+
+class Conflict(WhichnextError):
+    status = 409
+
+
+class Gone(WhichnextError):
+    status = 410
+
+
+class TooLarge(WhichnextError):
+    status = 413
+
+
+class UnsupportedMedia(WhichnextError):
+    status = 415
+
+
+class Invalid(WhichnextError):
+    status = 422
+
+
+class BadImage(Invalid):
+    """One file cannot be used. It fails that item and nothing else."""
+
+
+class Unavailable(WhichnextError):
+    status = 503
+
+
+def for_status(status: int) -> type[WhichnextError]:
+    """The error class that a service meant by an HTTP status."""
+    return next((kind for kind in WhichnextError.__subclasses__() if kind.status == status), Unavailable)
+
+
+def listing(items: Sequence[str], separator: str = ", ", most: int = 20) -> str:
+    """The first few items, for a message."""
+    rest = [f"and {len(items) - most} more"] if len(items) > most else []
+    return separator.join([*items[:most], *rest])

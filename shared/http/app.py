@@ -1,0 +1,91 @@
+"""The FastAPI app that every service starts from."""
+
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from http import HTTPMethod
+from importlib.metadata import version
+
+import anyio.to_thread
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.registry import Collector
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from whichnext.shared import metrics
+from whichnext.shared.http.guard import Access, Guard
+from whichnext.shared.http.problems import answer_with_problems
+
+_REQUESTS = metrics.counter("http_requests", "Requests answered.", "service", "method", "route", "status")
+_LATENCY = metrics.histogram("http_request_seconds", "Time to answer a request.", "service", "method", "route")
+_THREADS = 128  # callers that wait for a model each hold one
+
+
+def service_app(
+    service: str,
+    access: Access,
+    body_limit: Callable[[str, str], int],
+    check_ready: Callable[[], object],
+    *collectors: Collector,
+) -> FastAPI:
+    """With the guard, problem documents, health checks and metrics. `body_limit` takes a path and a media type."""
+    app = FastAPI(
+        title=f"whichnext {service}",
+        version=version("whichnext"),
+        lifespan=_lifespan,
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    answer_with_problems(app)
+    app.add_middleware(Guard, access=access, body_limit=body_limit)
+    app.add_middleware(_Measured, service=service)
+
+    @app.get("/healthz", tags=["operations"])
+    async def healthz() -> dict[str, str]:
+        """The process is up."""
+        return {"status": "ok"}
+
+    @app.get("/readyz", tags=["operations"])
+    def readyz() -> dict[str, str]:
+        """What the service depends on answers."""
+        check_ready()
+        return {"status": "ready"}
+
+    @app.get("/metrics", tags=["operations"], response_class=Response)
+    def prometheus_metrics() -> Response:
+        text = b"".join(generate_latest(source) for source in (metrics.REGISTRY, *collectors))
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(_app: FastAPI) -> AsyncIterator[None]:
+    anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+    yield
+
+
+class _Measured:
+    def __init__(self, app: ASGIApp, service: str) -> None:
+        self._app = app
+        self._service = service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def noted(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            return await self._app(scope, receive, noted)
+        finally:
+            # Templates and known methods only: no caller may create series at will.
+            route = getattr(scope.get("route"), "path_format", "unmatched")
+            method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+            _REQUESTS.labels(self._service, method, route, status).inc()
+            _LATENCY.labels(self._service, method, route).observe(time.perf_counter() - started)

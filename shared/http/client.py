@@ -1,0 +1,49 @@
+"""Calling another service."""
+
+from typing import ClassVar, TypeVar
+
+import httpx
+
+from whichnext.shared.contracts.wire import Wire
+from whichnext.shared.errors import Unavailable, for_status
+
+MSGPACK = "application/vnd.msgpack"
+
+T = TypeVar("T", bound=Wire)
+
+
+def connect(url: str, token: str) -> httpx.Client:
+    return httpx.Client(
+        base_url=url,
+        headers={"Authorization": f"Bearer {token}"},
+        # A first call may wait for a download of weights.
+        timeout=httpx.Timeout(900, connect=5),
+        # A proxy named in the environment must not see the token or the images.
+        trust_env=False,
+    )
+
+
+def raise_problem(response: httpx.Response) -> None:
+    """Raise the error that the other side raised."""
+    if response.is_error:
+        ours = response.headers.get("content-type") == "application/problem+json"
+        detail = response.json()["detail"] if ours else f"{response.url} answered {response.status_code}."
+        raise for_status(response.status_code if ours else 503)(detail)
+
+
+class ServiceClient:
+    service: ClassVar[str]
+
+    def __init__(self, url: str, token: str) -> None:
+        self._http = connect(url, token)
+
+    def call(self, method: str, request: Wire, reply: type[T]) -> T:
+        where = f"The {self.service} service at {self._http.base_url}"
+        try:
+            response = self._http.post(f"/{method}", content=request.pack(), headers={"Content-Type": MSGPACK})
+        except httpx.TransportError as error:
+            raise Unavailable(f"{where} does not answer ({error}). Start it and try again.") from error
+        if response.status_code in (401, 403):
+            raise Unavailable(f"{where} refuses the coordinator. Check its WHICHNEXT_TOKEN and --allow-host.")
+        raise_problem(response)
+        return reply.unpack(response.content)

@@ -1,0 +1,94 @@
+"""Who may call, from where, and with how large a body."""
+
+import hmac
+import ipaddress
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from whichnext.shared import limits
+from whichnext.shared.errors import Forbidden, TooLarge, Unauthorized, WhichnextError
+from whichnext.shared.http.problems import problem
+from whichnext.shared.settings import Settings
+
+SIGNED_PREFIX = "/signed/"
+_OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
+
+
+@dataclass(frozen=True)
+class Access:
+    token: str
+    names: frozenset[str]  # host names that the service answers to
+    any_address: bool  # it listens beyond loopback, so callers may name it by any IP address
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Access":
+        names = [_host_name(host) for host in (settings.host, *settings.allow_host, "localhost")]
+        names.append(urlsplit(settings.public_url or "").hostname or "")
+        address = _address(settings.host)
+        loopback = address.is_loopback if address else settings.host == "localhost"
+        return cls(settings.secret(), frozenset(filter(None, names)), not loopback)
+
+    def check(self, path: str, headers: Headers) -> None:
+        host = headers.get("host", "")
+        name = _host_name(host)
+        address = _address(name)
+        if name not in self.names and not (address and (self.any_address or address.is_loopback)):
+            raise Forbidden(f"This service does not answer to the host {host!r}. Start it with --allow-host NAME.")
+        if path.startswith(SIGNED_PREFIX):
+            return
+        origin = headers.get("origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            raise Forbidden(f"Pages from {origin!r} may not call this service. Call it from a server instead.")
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        known = scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self.token.encode())
+        if not known and path not in _OPEN_PATHS:
+            raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the token.")
+
+
+class Guard:
+    """Refuses a request before any of its body is read, and cuts off a body that outgrows its limit."""
+
+    def __init__(self, app: ASGIApp, access: Access, body_limit: Callable[[str, str], int]) -> None:
+        self._app = app
+        self._access = access
+        self._body_limit = body_limit
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        left = limit = self._body_limit(scope["path"], headers.get("content-type", ""))
+        too_large = f"The body is over the limit of {limit // limits.MIB} MiB. Split it into several requests."
+        try:
+            self._access.check(scope["path"], headers)
+            if int(headers.get("content-length", 0)) > limit:
+                raise TooLarge(too_large)
+        except WhichnextError as error:
+            return await problem(error.status, str(error))(scope, receive, send)
+
+        async def counted() -> Message:
+            nonlocal left
+            message = await receive()
+            left -= len(message.get("body", b""))
+            if left < 0:
+                raise HTTPException(413, too_large)
+            return message
+
+        return await self._app(scope, counted, send)
+
+
+def _host_name(host: str) -> str:
+    """Without its port, and without the brackets of an IPv6 address."""
+    return (host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]).lower()
+
+
+def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(name)
+    except ValueError:
+        return None

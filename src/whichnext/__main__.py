@@ -1,0 +1,3 @@
+from whichnext.cli.main import main
+
+main()

@@ -1,0 +1,63 @@
+"""Options that several commands take. Each is also a WHICHNEXT_* variable."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from whichnext.shared.settings import Settings
+
+
+def option(name: str, text: str, **more: Any) -> Any:
+    return typer.Option(f"--{name}", envvar=f"WHICHNEXT_{name.upper().replace('-', '_')}", help=text, **more)
+
+
+Data = Annotated[Path | None, option("data", "The data folder. By default, the user data folder.", file_okay=False)]
+Cache = Annotated[
+    Path | None, option("cache", "Where compiled encoders go. By default, the user cache.", file_okay=False)
+]
+Weights = Annotated[
+    Path | None, option("weights", "Take model weights from here, never from the hub.", exists=True, file_okay=False)
+]
+Encoder = Annotated[
+    str | None, option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, or several joined by +.")
+]
+Project = Annotated[str, option("project", "The project's name.")]
+Host = Annotated[str, option("host", "The address to listen on.")]
+AllowRoot = Annotated[
+    list[Path] | None, option("allow-root", "Requests may name files below it.", exists=True, file_okay=False)
+]
+AllowHost = Annotated[list[str] | None, option("allow-host", "A further host name to answer to.")]
+PublicUrl = Annotated[str | None, option("public-url", "The start of image URLs, when behind a proxy.")]
+Crop = Annotated[str | None, option("crop", "Look only at LEFT,TOP,RIGHT,BOTTOM, as shares of each picture.")]
+Tiles = Annotated[str | None, option("tiles", "Also encode COLUMNSxROWS tiles, for small targets.")]
+
+# These are secrets or may hold some, so they are kept out of process listings.
+_ONLY_VARIABLES = (
+    "token",
+    "database_url",
+    "store_url",
+    "feature_extraction_url",
+    "model_training_url",
+    "query_strategy_url",
+)
+
+
+def settings(**given: Any) -> "Settings":
+    from whichnext.shared.settings import Settings
+
+    given |= {name: os.environ.get(f"WHICHNEXT_{name.upper()}") for name in _ONLY_VARIABLES}
+    values: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value for name, value in given.items() if value
+    }
+    return Settings(**values)
+
+
+def project_settings(**given: Any) -> dict[str, Any]:
+    """The fields of a project's configuration that the command line set."""
+    for name, separator in (("classes", ","), ("crop", ","), ("tiles", "x")):
+        if given.get(name):
+            given[name] = [part.strip() for part in given[name].split(separator) if part.strip()]
+    return {name: value for name, value in given.items() if value is not None}

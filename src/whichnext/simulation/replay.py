@@ -1,0 +1,107 @@
+"""One run: a real coordinator on a scratch folder, with the set's labels as its annotator."""
+
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from whichnext import wiring
+from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors
+from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared import limits
+from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
+from whichnext.shared.api.projects import ProjectChange, ProjectConfig
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EXTERNAL
+from whichnext.shared.contracts.training import PredictRequest
+from whichnext.shared.errors import Invalid
+from whichnext.shared.options import parse
+from whichnext.shared.settings import Settings
+from whichnext.simulation.dataset import Dataset
+from whichnext.simulation.scoring import Score, score
+from whichnext.simulation.trial import Trial
+
+_ADDED_NUMBERS = 32_000_000  # in one call
+
+
+@contextmanager
+def scratch_coordinator(settings: Settings) -> Iterator[Coordinator]:
+    """Of the settings it takes only where weights are, so it can never touch a deployment's data."""
+    with (
+        tempfile.TemporaryDirectory(prefix="whichnext-", ignore_cleanup_errors=True) as folder,
+        wiring.coordinator(Settings(data=Path(folder), cache=settings.cache, weights=settings.weights)) as coordinator,
+    ):
+        yield coordinator
+
+
+class Replay:
+    """Test items lie in the vector table but not in the pool, so neither geometry nor selection sees them."""
+
+    def __init__(self, coordinator: Coordinator, dataset: Dataset, config: ProjectConfig, trial: Trial) -> None:
+        self._coordinator, self._dataset, self._trial = coordinator, dataset, trial
+        self._name = uuid.uuid4().hex
+        self.asked: list[int] = []
+        backend = coordinator.backend
+        given = {**config.model_dump(), "classes": dataset.classes, "seed": trial.seed}
+        change = parse(ProjectChange, given if dataset.identity else {**given, "encoder": EXTERNAL})
+        self._classes = projects.put(backend, self._name, change).classes
+        if len(self._classes) < len(dataset.classes):
+            raise Invalid("Two classes differ only in spaces or accents. Rename one.")
+        step = max(1, min(limits.VECTORS_PER_REQUEST, _ADDED_NUMBERS // dataset.vectors.shape[1]))
+        for start in range(0, len(trial.pool), step):
+            part, project = trial.pool[start : start + step], coordinator.project(self._name)
+            added = supplied_vectors.add(
+                backend, project, [*map(str, part)], dataset.vectors[part], identity=dataset.identity
+            )
+            if refused := next((item for item in added.items if item.error), None):
+                raise Invalid(f"Item {int(refused.id) + 1} of {dataset.name}: {refused.error}")
+        self._scored = trial.pool if trial.test is None else trial.test
+        project = coordinator.project(self._name)
+        key = spaces.write_shard(backend, project, dataset.vectors[self._scored])
+        with backend.db.write() as connection:
+            self._rows = spaces.append(connection, project.space, key, len(self._scored)) + np.arange(len(self._scored))
+
+    def run(self, steps: Sequence[int]) -> Iterator[Score]:
+        """A score for the starting labels, if there is a model then, and one at each label count in `steps`."""
+        try:
+            self._answer(self._trial.start.tolist())
+            if (probabilities := self.probabilities()) is not None:
+                yield self._score(probabilities)
+            for step in steps:
+                while len(self.asked) < min(step, len(self._trial.pool)):
+                    self._ask(min(step - len(self.asked), limits.BATCH))
+                probabilities = self.probabilities()
+                assert probabilities is not None
+                yield self._score(probabilities)
+        finally:
+            projects.remove(self._coordinator.backend, self._coordinator.project(self._name))
+            Janitor(self._coordinator.backend).purge_deleted_projects()
+
+    def probabilities(self) -> Array | None:
+        backend, project = self._coordinator.backend, self._coordinator.project(self._name)
+        version = self._coordinator.trainer.version(project, complete=True)
+        if version is None or not version.can_predict:
+            return None
+        with backend.db.read() as connection:
+            table = spaces.table(connection, records.reload(connection, project.id).space)
+        return backend.training.predict(PredictRequest(model=version.key, table=table, rows=self._rows)).values
+
+    def _ask(self, count: int) -> None:
+        project, request = self._coordinator.project(self._name), BatchRequest(n=count, lease_seconds=0)
+        batch = self._coordinator.batches.next(project, request, Links(b""), wait=True)
+        self._answer([int(item.id) for item in batch.items])
+
+    def _answer(self, items: list[int]) -> None:
+        answers = [LabelItem(id=str(item), label=self._classes[self._trial.answers[item]]) for item in items]
+        entries = labels.from_json(Labels.model_construct(labels=answers))
+        labels.submit(self._coordinator.backend, self._coordinator.project(self._name), entries)
+        self.asked += items
+
+    def _score(self, probabilities: Array) -> Score:
+        unseen = ~np.isin(self._scored, self.asked)
+        return score(len(self.asked), self._dataset.labels[self._scored[unseen]], probabilities[unseen])

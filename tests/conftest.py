@@ -1,0 +1,70 @@
+import os
+import uuid
+
+import pytest
+
+from tests.support import palette
+from tests.support.deployment import Deployment
+from whichnext.services.feature_extraction.registry import ENCODERS
+from whichnext.services.feature_extraction.vit import encoders, weights
+from whichnext.shared.errors import Unavailable
+from whichnext.shared.settings import Settings
+
+ENCODERS.members.update(palette.KINDS)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", params=["one-process", "split"])
+def deployment(request, tmp_path_factory):
+    """Every test that uses it runs twice: with the workers as classes, and as HTTP services."""
+    with Deployment(tmp_path_factory.mktemp("deployment"), split=request.param == "split") as running:
+        yield running
+
+
+@pytest.fixture
+def project(deployment):
+    """A client below a new project with the classes red, green and blue."""
+    return deployment.project(classes=["red", "green", "blue"])
+
+
+@pytest.fixture
+def external(deployment):
+    return deployment.project(classes=["a", "b", "c"], encoder="external")
+
+
+@pytest.fixture
+def folder(deployment):
+    """An empty folder below an allowed root."""
+    path = deployment.root / uuid.uuid4().hex
+    path.mkdir()
+    return path
+
+
+def _downloaded(source, *names):
+    try:
+        return [weights.Weights(None, Settings().cache).file(source, name) for name in names][0].parent  # noqa: RUF015
+    except Unavailable as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def dinov2_weights():
+    return _downloaded(encoders.DINOV2_SMALL, weights.CHECKPOINT, "config.json")
+
+
+@pytest.fixture(scope="session")
+def siglip2_weights():
+    return _downloaded(encoders.SIGLIP2_BASE, weights.CHECKPOINT, weights.TOKENIZER, "config.json")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    """Compiled encoders, built afresh by each run of the suite."""
+    return tmp_path_factory.mktemp("cache")

@@ -1,0 +1,99 @@
+"""Real servers on loopback: in threads of this process, or as the command that users run."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import uuid
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import httpx
+import uvicorn
+
+from tests.support.client import ProjectClient
+from whichnext import wiring
+from whichnext.services.coordinator.janitor import Janitor
+from whichnext.shared.settings import Settings
+
+TOKEN = "a-token-for-tests"
+WORKERS = ("feature-extraction", "model-training", "query-strategy")
+
+
+@contextmanager
+def serving(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=600))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+class Deployment(ExitStack):
+    def __init__(self, folder, *, split=False, **settings):
+        super().__init__()
+        self.root = folder / "images"
+        self.root.mkdir(exist_ok=True)
+        given = {"data": folder / "data", "cache": folder / "cache", "encoder": "palette", "allow_root": (self.root,)}
+        self.settings = Settings(**{**given, "token": TOKEN, **settings})
+        self.workers = {
+            name: self.enter_context(serving(wiring.service_app(name, self.settings))) for name in WORKERS if split
+        }
+        urls = {f"{name.replace('-', '_')}_url": url for name, url in self.workers.items()}
+        self.coordinator = self.enter_context(wiring.coordinator(replace(self.settings, **urls)))
+        self.coordinator.start_background_work()
+        self.url = self.enter_context(serving(wiring.public_app(self.coordinator, self.settings)))
+        self.http = self.enter_context(
+            httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
+        )
+
+    def project(self, name=None, **settings):
+        client = ProjectClient(self.url, TOKEN, name or uuid.uuid4().hex)
+        self.callback(client.close)
+        client.configure(**settings)
+        return client
+
+    def sweep(self):
+        janitor = Janitor(self.coordinator.backend, grace=0)
+        for _ in range(2):
+            janitor.sweep(with_images=True)
+
+    def stored_files(self, client, kind):
+        folder = self.coordinator.backend.store.path(self.coordinator.project(client.name).folder_key(kind))
+        return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def _command(arguments, variables):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("WHICHNEXT_")}
+    environment = {**inherited, "WHICHNEXT_TOKEN": TOKEN, **{name: str(value) for name, value in variables.items()}}
+    return {"args": [sys.executable, "-m", "whichnext", *map(str, arguments)], "env": environment, "encoding": "utf-8"}
+
+
+def run(*arguments, **variables):
+    return subprocess.run(**_command(arguments, variables), capture_output=True, timeout=300, check=False)
+
+
+class Process:
+    """`whichnext serve` or `whichnext service` on a free port."""
+
+    def __init__(self, *arguments, **variables):
+        self.process = subprocess.Popen(**_command([*arguments, "--port", 0], variables), stdout=subprocess.PIPE)
+        self.url = self.process.stdout.readline().rpartition(" ")[2].strip().removesuffix("/docs")
+        assert self.url, "the server did not start"
+
+    def client(self, name="default"):
+        return ProjectClient(self.url, TOKEN, name)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
