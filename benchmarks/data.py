@@ -7,6 +7,7 @@ from whichnext import wiring
 from whichnext.cli.simulating import embedded_folder
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.settings import Settings
+from whichnext.simulation.replay import scratch_coordinator
 from whichnext.simulation.table import read_table
 
 SETS = ("caltech101", "scene15", "rsscn7", "neu_steel", "magnetic_tile")
@@ -19,6 +20,10 @@ def parser(description):
     arguments.add_argument("data", type=Path, help="the folder that docs/benchmarks.md describes")
     arguments.add_argument("--cache", type=Path, default=Settings().cache, help="for vectors and the peer's curves")
     return arguments
+
+
+def coordinator(arguments):
+    return scratch_coordinator(Settings(cache=arguments.cache))
 
 
 def load(arguments, name, config=DEFAULT):

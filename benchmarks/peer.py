@@ -7,10 +7,14 @@ from pathlib import Path
 
 import numpy as np
 from skactiveml.classifier import SklearnClassifier
-from skactiveml.pool import Badge, DropQuery, MaxHerding, RandomSampling, TypiClust, UncertaintySampling
+from skactiveml.pool import Badge, DropQuery, MaxHerding, TypiClust, UncertaintySampling
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.preprocessing import normalize, scale
+
+from benchmarks.data import TABLES
+from benchmarks.protocol import PEER_BATCHES, even_steps
+from whichnext.simulation.trial import draw_trial
 
 STRATEGIES = {
     "margin": lambda seed: UncertaintySampling(method="margin_sampling", random_state=seed),
@@ -18,7 +22,6 @@ STRATEGIES = {
     "dropquery": lambda seed: DropQuery(random_state=seed, cluster_algo_dict={"random_state": seed}),
     "typiclust": lambda seed: TypiClust(random_state=seed),
     "maxherding": lambda seed: MaxHerding(random_state=seed),
-    "random": lambda seed: RandomSampling(random_state=seed),
 }
 _WITH_CLASSIFIER = ("margin", "badge", "dropquery")
 
@@ -43,9 +46,10 @@ def prepared(vectors, form, pool):
     return normalize(vectors - vectors[pool].mean(axis=0)) if form == "centred" else vectors
 
 
-def curve(cache: Path, name, vectors, labels, trial, steps, strategy, form):
-    """Test accuracy and balanced accuracy at each step, [len(steps), 2]. Kept in `cache` under `name`."""
-    key = repr((name, trial.seed, trial.pool.tolist(), trial.answers.tolist(), steps, strategy, form))
+def curve(cache: Path, vectors, labels, trial, steps, strategy, form):
+    """Test accuracy and balanced accuracy at each step, [len(steps), 2]. Kept in `cache`."""
+    data = hashlib.sha256(vectors.tobytes() + labels.tobytes()).hexdigest()
+    key = repr((data, trial.seed, trial.pool.tolist(), trial.answers.tolist(), steps, strategy, form))
     path = cache / "peer" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
     if not path.exists():
         with warnings.catch_warnings(action="ignore"):  # it warns at each fit before the first label
@@ -66,3 +70,33 @@ def _replay(vectors, labels, trial, steps, strategy):
         truth = labels[trial.test]
         scores.append([float(np.mean(predicted == truth)), float(balanced_accuracy_score(truth, predicted))])
     return scores
+
+
+def choices(name):
+    """Every strategy and form of the vectors that is tried on a set."""
+    if name in TABLES:  # the other three need memory or time in the square of these pools' sizes
+        return [(strategy, form) for strategy in ("margin", "dropquery") for form in ("given", "scaled")]
+    slow = ("badge", "typiclust") if name == "caltech101" else ()
+    return [(strategy, form) for strategy in STRATEGIES if strategy not in slow for form in ("plain", "centred")]
+
+
+def standard(dataset):
+    """What the peer's users would give it: the model's standard embedding, or the table as it is."""
+    return np.ascontiguousarray(dataset.vectors[:, :768] if dataset.identity else dataset.vectors)
+
+
+def best(cache, dataset, options, vectors_of, seeds=range(5)):
+    """The choice with the highest mean accuracy over 40 batches, and its mean curve."""
+    trials, steps = [draw_trial(dataset.labels, seed) for seed in seeds], even_steps(dataset.labels, PEER_BATCHES)
+    vectors = [vectors_of(trial) for trial in trials]
+    curves = {
+        option: np.mean(
+            [
+                curve(cache, given, dataset.labels, trial, steps, *option)[:, 0]
+                for given, trial in zip(vectors, trials, strict=True)
+            ],
+            axis=0,
+        )
+        for option in options
+    }
+    return max(curves.items(), key=lambda item: item[1].mean())

@@ -3,11 +3,16 @@
 import csv
 import io
 import re
+from _csv import Reader
 from collections.abc import Iterable, Sequence
 
 DELIMITERS = ",;\t|"
 
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
+
+
+# Readers drop a leading space, and in some locales split a row at a semicolon, which could bare a formula.
+_NEEDS_QUOTES = re.compile(r"^ |[;\t]")
 
 
 def as_text(cell: str) -> str:
@@ -22,5 +27,11 @@ def from_text(cell: str) -> str:
 
 def lines(rows: Iterable[Sequence[str]]) -> str:
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows([as_text(cell) for cell in row] for row in rows)
+    plain, quoted = (csv.writer(buffer, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
+    for row in rows:
+        (quoted if any(map(_NEEDS_QUOTES.search, row)) else plain).writerow(map(as_text, row))
     return buffer.getvalue()
+
+
+def reader(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Reader:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)

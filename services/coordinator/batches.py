@@ -19,7 +19,7 @@ from whichnext.services.coordinator.working_set import Filter
 from whichnext.shared import limits
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.labelling import Batch, BatchItem, BatchRequest, BatchState
-from whichnext.shared.contracts.strategy import PlanRequest, StrategyChoice
+from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.errors import Unavailable
 
 _ATTEMPTS = 5
@@ -52,7 +52,7 @@ class Batches:
     ) -> Batch:
         backend, only = self._backend, Filter(request.prefix, request.added_after)
         choice = _strategy(project, request)
-        backend.strategy.plan(PlanRequest(strategy=choice, classes=list(project.classes)))
+        ranking.check(backend, choice, list(project.classes))
         project, ready = self._with_images(project, only, request.n)
         version = self._trainer.version(project, complete=wait) if ready else None
         if version and "target_class" in choice.options and version.classes != list(project.classes):

@@ -25,6 +25,8 @@ def entries(data: bytes, annotator: str | None) -> list[Entry]:
         row = dict(zip(header, cells, strict=False))
         if any(cell.strip() for cell in cells[len(header) :]):
             problems.append(f"line {line}: there are more cells than columns. Quote a cell that holds the separator.")
+        elif "label" not in row and any(map(str.strip, cells)):
+            problems.append(f"line {line}: the row ends before the column `label`. Complete or remove it.")
         elif row.get("label", "").strip() and _titles(cells) != header:
             who = annotator or printable(spreadsheet.from_text(row.get("annotator", "").strip()))
             name = row.get("id", "")
@@ -47,7 +49,7 @@ def _titles(cells: list[str]) -> list[str]:
 
 def _below_header(text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
     for delimiter in spreadsheet.DELIMITERS:
-        start = csv.reader(islice(io.StringIO(text, newline=None), _HEADER_WITHIN), delimiter=delimiter)
+        start = spreadsheet.reader(islice(io.StringIO(text, newline=None), _HEADER_WITHIN), delimiter)
         try:
             header = next((titles for titles in map(_titles, start) if {"id", "label"} <= set(titles)), None)
         except csv.Error:
@@ -61,7 +63,7 @@ def _below_header(text: str) -> tuple[list[str], Iterator[tuple[int, list[str]]]
 
 def _rows(text: str, delimiter: str, skip: int) -> Iterator[tuple[int, list[str]]]:
     # An unclosed quote would swallow every later row, and only the strict reader says so.
-    reader = csv.reader(islice(io.StringIO(text, newline=None), skip, None), delimiter=delimiter, strict=True)
+    reader = spreadsheet.reader(islice(io.StringIO(text, newline=None), skip, None), delimiter, strict=True)
     try:
         for cells in reader:
             yield skip + reader.line_num, cells

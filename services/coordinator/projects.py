@@ -5,7 +5,7 @@ import uuid
 
 from sqlalchemy import Connection, insert, select
 
-from whichnext.services.coordinator import classes, jobs, pool, records, spaces
+from whichnext.services.coordinator import classes, jobs, pool, ranking, records, spaces
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
@@ -13,7 +13,7 @@ from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
 from whichnext.shared.contracts.extraction import EXTERNAL
-from whichnext.shared.contracts.strategy import PlanRequest, StrategyChoice
+from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
 from whichnext.shared.contracts.wire import Catalog, Member, Nothing
 from whichnext.shared.errors import Conflict, Invalid
@@ -100,7 +100,7 @@ def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known
         backend.training.check(LearnerChoice(name=config.learner, options=config.learner_options))
     if given & {"strategy", "strategy_options"}:
         choice = StrategyChoice(name=config.strategy, options=config.strategy_options)
-        backend.strategy.plan(PlanRequest(strategy=choice, classes=[*known_classes, *change.classes]))
+        ranking.check(backend, choice, [*known_classes, *change.classes])
 
 
 def _new(backend: Backend, connection: Connection, name: str, config: ProjectConfig) -> Project:

@@ -10,7 +10,7 @@ from whichnext.services.coordinator.records import Record
 from whichnext.services.coordinator.working_set import Filter, Rotation
 from whichnext.shared.api.labelling import Suggestion
 from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY, PlanRequest, SelectRequest, StrategyChoice
-from whichnext.shared.contracts.training import EvidenceRequest, PredictRequest
+from whichnext.shared.contracts.training import EvidenceRequest, LearnerChoice, PredictRequest
 from whichnext.shared.store import new_key
 
 
@@ -29,6 +29,13 @@ class Ranking:
     picks: list[Pick] = field(default_factory=list)
     exhaustive: bool = True  # nothing else could have been picked
     rotation: Rotation | None = None
+
+
+def check(backend: Backend, choice: StrategyChoice, classes: list[str]) -> None:
+    """Refuses an unknown strategy or option, or an unknown learner for its committee."""
+    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=classes))
+    if "committee" in plan.needs and "learner" in choice.options:
+        backend.training.check(LearnerChoice(name=str(choice.options["learner"])))
 
 
 def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter, count: int) -> Ranking:

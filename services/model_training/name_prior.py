@@ -8,6 +8,7 @@ from whichnext.services.model_training.geometry import Geometry, Placed
 from whichnext.shared.arrays import Array
 
 LOGIT_SCALE = 100
+LARGEST_BIAS = 1.5
 DIFFUSION = 0.6
 
 
@@ -17,8 +18,10 @@ class NamePrior:
         landmarks = geometry.arrays
         self._text = LOGIT_SCALE * names.astype(np.float64).T
         logits = landmarks["meaning"] @ self._text
-        # Some names score high on everything. A tiny pool says little about that.
-        self._offset = logits.sum(axis=0) / (len(logits) + 10)
+        # Some names score high on everything, so each loses its mean over the pool. A tiny pool says little
+        # about that, and a large mean says that the class is common, not that its name is biased.
+        mean = logits.sum(axis=0) / (len(logits) + 10)
+        self._offset = np.clip(mean - mean.mean(), -LARGEST_BIAS, LARGEST_BIAS)
         own = softmax(logits - self._offset, axis=1).astype(np.float32)
         self._smoothed = neighbours.diffuse(own, landmarks["index"], landmarks["weights"], DIFFUSION)
 

@@ -86,6 +86,8 @@ class _Measured:
         finally:
             # Templates and known methods only: no caller may create series at will.
             route = getattr(scope.get("route"), "path_format", "unmatched")
+            if "project" in scope.get("path_params", ()) and "{project}" not in route:
+                route = "/projects/{project}" + route  # FastAPI reports a route without the prefix it was included at
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
             _REQUESTS.labels(self._service, method, route, status).inc()
             _LATENCY.labels(self._service, method, route).observe(time.perf_counter() - started)

@@ -55,7 +55,7 @@ def test_the_same_bytes_are_embedded_once(project, deployment):
 
 
 @pytest.mark.parametrize(
-    "name", ["../../escape.png", "/etc/passwd", "a b/猫 #1?.png", 'say "hi" 50%', "<b>", "C:\\x\\y.png"]
+    "name", ["../../escape.png", "/etc/passwd", "a b/猫 #1?.png", 'say "hi" 50%', "<b>", "x\\y.png"]
 )
 def test_an_id_is_any_text_and_never_a_path(project, deployment, name):
     assert project.upload({name: picture("red")})[0] == {"id": name, "status": "added"}

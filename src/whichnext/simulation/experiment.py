@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from whichnext.services.coordinator import ranking
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.strategy import PlanRequest, StrategyChoice
+from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
 from whichnext.shared.contracts.wire import Options
 from whichnext.shared.errors import Invalid
@@ -71,9 +72,7 @@ def configurations(
     found = {}
     for text in map(str.strip, experiment.strategies):
         name, options = _with_options(text)
-        coordinator.backend.strategy.plan(
-            PlanRequest(strategy=StrategyChoice(name=name, options=options), classes=classes)
-        )
+        ranking.check(coordinator.backend, StrategyChoice(name=name, options=options), classes)
         chosen: dict[str, Any] = {"strategy": name, "strategy_options": options}
         found[text] = base.model_copy(update={**chosen, "learner": learner, "learner_options": learner_options})
     return found
@@ -101,15 +100,18 @@ def run(
         raise Invalid(
             f"The {given} starting labels use up the budget of {budget}. Lower --start-per-class or raise --budget."
         )
-    steps = [*range(given + experiment.batch, budget, experiment.batch), budget]
+    steps = [*range(given, budget, experiment.batch), budget]
     results, done = {name: Curves([]) for name in configs}, 0
     for trial in trials:
         for name, config in configs.items():
             results[name].runs.append([])
-            for point in Replay(coordinator, dataset, config, trial).run(steps):
-                results[name].runs[-1].append(point)
-                done += point.labels in steps
-                on_progress(done, len(trials) * len(configs) * len(steps))
+            with Replay(coordinator, dataset, config, trial) as replay:
+                for step in steps:
+                    replay.label_up_to(step)
+                    if point := replay.score():
+                        results[name].runs[-1].append(point)
+                    done += 1
+                    on_progress(done, len(trials) * len(configs) * len(steps))
     return results
 
 

@@ -2,9 +2,10 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -66,23 +67,27 @@ class Replay:
         with backend.db.write() as connection:
             self._rows = spaces.append(connection, project.space, key, len(self._scored)) + np.arange(len(self._scored))
 
-    def run(self, steps: Sequence[int]) -> Iterator[Score]:
-        """A score for the starting labels, if there is a model then, and one at each label count in `steps`."""
-        try:
-            self._answer(self._trial.start.tolist())
-            if (probabilities := self.probabilities()) is not None:
-                yield self._score(probabilities)
-            for step in steps:
-                while len(self.asked) < min(step, len(self._trial.pool)):
-                    self._ask(min(step - len(self.asked), limits.BATCH))
-                probabilities = self.probabilities()
-                assert probabilities is not None
-                yield self._score(probabilities)
-        finally:
-            projects.remove(self._coordinator.backend, self._coordinator.project(self._name))
-            Janitor(self._coordinator.backend).purge_deleted_projects()
+    def __enter__(self) -> Self:
+        self._answer(self._trial.start.tolist())
+        return self
 
-    def probabilities(self) -> Array | None:
+    def __exit__(self, *_: object) -> None:
+        projects.remove(self._coordinator.backend, self._coordinator.project(self._name))
+        Janitor(self._coordinator.backend).purge_deleted_projects()
+
+    def label_up_to(self, count: int) -> None:
+        """In one batch, as far as the limit on batches allows."""
+        while len(self.asked) < min(count, len(self._trial.pool)):
+            self._ask(min(count - len(self.asked), limits.BATCH))
+
+    def score(self) -> Score | None:
+        """None while the model has nothing to go on."""
+        if (probabilities := self._probabilities()) is None:
+            return None
+        unseen = ~np.isin(self._scored, self.asked)
+        return score(len(self.asked), self._dataset.labels[self._scored[unseen]], probabilities[unseen])
+
+    def _probabilities(self) -> Array | None:
         backend, project = self._coordinator.backend, self._coordinator.project(self._name)
         version = self._coordinator.trainer.version(project, complete=True)
         if version is None or not version.can_predict:
@@ -101,7 +106,3 @@ class Replay:
         entries = labels.from_json(Labels.model_construct(labels=answers))
         labels.submit(self._coordinator.backend, self._coordinator.project(self._name), entries)
         self.asked += items
-
-    def _score(self, probabilities: Array) -> Score:
-        unseen = ~np.isin(self._scored, self.asked)
-        return score(len(self.asked), self._dataset.labels[self._scored[unseen]], probabilities[unseen])

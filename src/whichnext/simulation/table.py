@@ -61,7 +61,7 @@ def read_table(path: Path, label_column: str | None = None) -> Dataset:
 
 
 def _rows(text: str, delimiter: str, most: int | None = None) -> list[Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    reader = spreadsheet.reader(io.StringIO(text, newline=None), delimiter)
     return list(islice(((reader.line_num, cells) for cells in reader if any(map(str.strip, cells))), most))
 
 

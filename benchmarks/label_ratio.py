@@ -1,0 +1,66 @@
+"""How many times more labels the best scikit-activeml strategy needs than `auto`."""
+
+import numpy as np
+from scipy.stats import gmean
+
+from benchmarks import data, peer, protocol
+from whichnext.services.model_training.geometry import fit_geometry
+from whichnext.simulation.replay import Replay
+from whichnext.simulation.scoring import labels_to_reach
+from whichnext.simulation.trial import draw_trial
+
+SEEDS = range(5)
+
+
+def our_accuracies(coordinator, dataset, config, seeds=SEEDS):
+    """The mean over seeds, after each of RATIO_BATCHES."""
+    found = []
+    for seed in seeds:
+        with Replay(coordinator, dataset, config, draw_trial(dataset.labels, seed)) as replay:
+            for number, step in enumerate(protocol.even_steps(dataset.labels, max(protocol.RATIO_BATCHES)), 1):
+                replay.label_up_to(step)
+                if number in protocol.RATIO_BATCHES:
+                    found.append(replay.score().accuracy)
+    return np.reshape(found, (len(seeds), -1)).mean(axis=0)
+
+
+def ratio(labels, ours, theirs):
+    steps = np.array(protocol.even_steps(labels, protocol.PEER_BATCHES))
+    needed = [labels_to_reach(steps, theirs, accuracy) or steps[-1] for accuracy in ours]
+    return gmean(needed / steps[np.array(protocol.RATIO_BATCHES) - 1])
+
+
+def ratios(arguments, coordinator, name):
+    dataset = data.load(arguments, name)
+    views = coordinator.backend.extraction.describe(data.DEFAULT.encoder_choice()).views
+
+    def our_features(trial):
+        vectors = dataset.vectors.astype(np.float32)
+        return np.hsplit(fit_geometry(views, vectors[trial.pool]).place(vectors).features, 2)[0]
+
+    named = our_accuracies(coordinator, dataset, data.DEFAULT)
+    hidden = our_accuracies(coordinator, dataset, data.DEFAULT.model_copy(update={"use_names": False}))
+    usual, usual_curve = peer.best(arguments.cache, dataset, peer.choices(name), lambda _: peer.standard(dataset))
+    strategies = dict.fromkeys((strategy, "given") for strategy, _ in peer.choices(name))
+    same, same_curve = peer.best(arguments.cache, dataset, strategies, our_features)
+    found = [
+        ratio(dataset.labels, *pair) for pair in ((named, usual_curve), (hidden, usual_curve), (named, same_curve))
+    ]
+    at = np.array(protocol.RATIO_BATCHES) - 1
+    print(f"{name}: with names {found[0]:.2f}, names hidden {found[1]:.2f}, same vectors {found[2]:.2f}")
+    print(f"  ours {named.round(3)}, hidden {hidden.round(3)}")
+    print(f"  {usual} {usual_curve[at].round(3)}, on our vectors {same[0]} {same_curve[at].round(3)}", flush=True)
+    return found
+
+
+def main():
+    parser = data.parser(__doc__)
+    parser.add_argument("--sets", nargs="+", default=data.SETS)
+    arguments = parser.parse_args()
+    with data.coordinator(arguments) as coordinator:
+        means = gmean([ratios(arguments, coordinator, name) for name in arguments.sets])
+    print("Geometric mean: with names {:.2f}, names hidden {:.2f}, same vectors {:.2f}".format(*means))
+
+
+if __name__ == "__main__":
+    main()

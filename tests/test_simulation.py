@@ -1,0 +1,112 @@
+import csv
+import gzip
+
+import numpy as np
+import pytest
+
+from tests.support.deployment import run
+from tests.support.files import write
+from tests.support.palette import PALETTE, blobs, pictures, truth
+from whichnext.cli.simulating import Experiment, simulate
+from whichnext.shared.errors import Invalid
+from whichnext.shared.settings import Settings
+from whichnext.simulation.scoring import labels_to_reach, score
+from whichnext.simulation.table import read_table
+from whichnext.simulation.trial import draw_trial
+
+
+def read(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_a_gzipped_table_gives_curves_and_a_self_contained_report(tmp_path):
+    ids, vectors = blobs(40, ["<b>", "=b", "$c^$"], spread=0.8)
+    lines = [",".join([truth(name), *map(str, vector)]) for name, vector in zip(ids, vectors, strict=True)]
+    (tmp_path / "set.csv.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
+    options = "--strategy", "auto,vote-margin:committee_size=3,random", "--batch", 4, "--budget", 14, "--seeds", 2
+    result = run("simulate", tmp_path / "set.csv.gz", *options, "--start-per-class", 1, "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    curves = read(tmp_path / "out/curves.csv")
+    assert list(curves[0]) == ["strategy", "seed", "labels", "accuracy", "map"]
+    assert [row["labels"] for row in curves] == ["3", "7", "11", "14"] * 6
+    assert len({row["accuracy"] for row in curves if (row["seed"], row["labels"]) == ("0", "3")}) == 1, (
+        "one start for all"
+    )
+    assert float(curves[3]["accuracy"]) > 0.8
+    assert sum(int(row["count"]) for row in read(tmp_path / "out/confusion.csv")) == 3 * 2 * 34
+    assert {row["class"] for row in read(tmp_path / "out/classes.csv")} == {"<b>", "'=b", "$c^$"}
+    page = (tmp_path / "out/report.html").read_text()
+    assert page.count("src=") == page.count('src="data:image/png') == 5
+    assert ("<b>" in page, "&lt;b&gt;" in page, "Labels saved against random" in page) == (False, True, True)
+
+
+def test_class_folders_are_embedded_once_and_the_rest_of_the_pool_can_be_the_test(tmp_path):
+    folder = write(tmp_path / "set", {**pictures(6), "red/broken.png": b"x", "stray.png": b"x"})
+    settings, before = Settings(cache=tmp_path / "cache", encoder="palette"), PALETTE.encoded
+    for names in (True, False):
+        simulate(
+            settings,
+            folder,
+            None,
+            {"use_names": names},
+            Experiment(["auto"], "auto", 3, None, 1, test_share=0),
+            tmp_path,
+        )
+        assert [row["labels"] for row in read(tmp_path / "curves.csv")] == ["0", "3", "6", "9"][not names :]
+        assert sum(int(row["count"]) for row in read(tmp_path / "confusion.csv")) == 9
+    assert PALETTE.encoded - before == 18
+
+
+def test_a_trial_keeps_its_test_items_apart_and_its_oracle_errs_as_told():
+    labels = np.repeat(range(4), 500)
+    trial = draw_trial(labels, 1, start_per_class=2, noise=0.1)
+    assert sorted([*trial.pool, *trial.test]) == list(range(2000))
+    assert (np.bincount(labels[trial.test]).tolist(), np.bincount(labels[trial.start]).tolist()) == ([140] * 4, [2] * 4)
+    assert set(trial.start) <= set(trial.pool)
+    assert 0.08 < np.mean(trial.answers != labels) < 0.12
+
+
+def test_scores_by_hand():
+    found = score(
+        0, np.array([0, 0, 0, 1]), np.array([[0.95, 0.05, 0], [0.75, 0.25, 0], [0.25, 0.75, 0], [0.45, 0.55, 0]])
+    )
+    assert (found.accuracy, found.balanced_accuracy, found.map) == pytest.approx((3 / 4, 5 / 6, (11 / 12 + 1 / 2) / 2))
+    assert found.calibration_error == pytest.approx((0.05 + 0.5 + 0.45) / 4)
+    assert found.confusion.tolist() == [[2, 1, 0], [0, 1, 0], [0, 0, 0]]
+    curve = np.array([10, 20, 30, 40]), np.array([0.5, 0.7, 0.6, 0.9])
+    assert [labels_to_reach(*curve, target) for target in (0.4, 0.6, 0.8, 0.95)] == pytest.approx([10, 15, 35, None])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,x,y\na,1.5,2\nb,3,-4\n",
+        "a,1.5,2\nb,3,-4",
+        "\ufeffX;Y;Class\r\n1,5;2;a\r\n;;\r\n3;-4; b \r\n",
+        "My features\n\nkind\tx\ty\na\t1.5\t2\nb\t3\t-4\n",
+        ",label,0,1\n0,a,1.5,2\n1,b,3,-4\n",
+        'id,label,x,y,\nf1,a,"1.5", 2,\nf2,b,3,-4e0,\n',
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text):
+    (tmp_path / "t.csv").write_bytes(text.encode())
+    table = read_table(tmp_path / "t.csv")
+    assert (table.classes, table.labels.tolist(), table.vectors.tolist()) == (["a", "b"], [0, 1], [[1.5, 2], [3, -4]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("label,x\na,1\nb,n/a\n", "line 3, column 2"),
+        ("label,x\na,1\nb,nan\n", "line 3, column 2"),
+        ('label;x\na;"1,234"\nb;2\n', "'1,234' is not a plain number"),
+        ("label,x,y\na,1,2\nb,3\nb,3,4\n", "line 3"),
+        ("label,x,y\n,1,2\nb,3,4\n", "label is empty"),
+        ("label,x\na,1\na,2\n", "1 classes"),
+        ("", "needs rows"),
+    ],
+)
+def test_a_bad_table_names_its_cause(tmp_path, text, cause):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(Invalid, match=cause):
+        read_table(tmp_path / "t.csv")
