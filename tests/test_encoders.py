@@ -66,7 +66,9 @@ def test_the_graphs_agree_with_transformers(name, request, transformers, service
     session = graph.open_session(tmp_path)
     np.testing.assert_allclose([compiler.run(session, one) for one in pixels], np.hstack(views), atol=2e-3)
     assert service.describe(EncoderChoice(name=name)).identity.endswith(".int8")
-    drawing, *photographs = cosines(embed(service, name, [encoded(image) for image in IMAGES])[:, : tower.width], views[0])
+    drawing, *photographs = cosines(
+        embed(service, name, [encoded(image) for image in IMAGES])[:, : tower.width], views[0]
+    )
     assert drawing > 0.95
     assert min(photographs) > 0.985
 
