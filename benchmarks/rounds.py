@@ -49,9 +49,8 @@ def main():
         if name == "100k":
             theirs = peer_rounds(size, classes, labels, 10)
             print(f"scikit-activeml: {server.spread(theirs)}: {np.median(theirs) / np.median(alone):.1f}x our median")
-        print(
-            f"/predict when idle: {server.spread([server.timed(http.post, '/predict', json=vector) for _ in range(50)])}"
-        )
+        idle = [server.timed(http.post, "/predict", json=vector) for _ in range(50)]
+        print(f"/predict when idle: {server.spread(idle)}")
         with running.watched(lambda client: client.post("/predict", json=vector), 0.1) as (predicting, resident):
             print(f"1 annotator beside /predict: {server.spread(annotate(running, classes, 40, 'beside'))}")
             with ThreadPoolExecutor(16) as threads:

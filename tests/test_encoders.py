@@ -84,8 +84,8 @@ def test_the_text_tower_agrees_with_transformers(transformers, siglip2_weights, 
     with torch.inference_mode():
         expected = transformers.SiglipTextModel.from_pretrained(siglip2_weights)(tokens).pooler_output.numpy()
     files = Checkpoint(siglip2_weights / "model.safetensors"), siglip2_weights / "tokenizer.model"
-    found = text.embed_texts(
-        *files, cache / "text", [one.upper() for one in texts], lambda work, items: [*map(work, items)]
+    found = text.TextTower(*files, cache / "text").embed(
+        [one.upper() for one in texts], lambda work, items: [*map(work, items)]
     )
     assert cosines(found, expected).min() > 0.98
 

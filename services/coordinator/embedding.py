@@ -18,7 +18,7 @@ from whichnext.shared.contracts.extraction import EmbedRequest, EncoderInfo
 from whichnext.shared.errors import BadImage, Conflict
 
 _STEP_SECONDS = 1.5
-_STEP_IMAGES = (8, 512)
+_STEP_IMAGES = (16, 512)
 _CALL_BYTES = 64 * limits.MIB
 
 Loader = Callable[[], bytes | str]

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 
 import numpy as np
 from sqlalchemy import Connection, insert, select, update
@@ -25,8 +26,11 @@ def can_fit(connection: Connection, project: Project, newest: Record | None) -> 
     return not (changed and pool.is_embedding(connection, project, Answer.LABELED))
 
 
-def fit(backend: Backend, project_id: int) -> None:
-    """Does nothing if the newest version is up to date. Never run two at once for a project."""
+def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) -> None:
+    """Does nothing if the newest version is up to date. Never run two at once for a project.
+
+    While images are being embedded, an outgrown geometry is left to `refresh_later`, so that no label waits for it.
+    """
     with backend.db.read() as connection:
         project = records.reload(connection, project_id)
         newest = versions.latest(connection, project)
@@ -36,7 +40,13 @@ def fit(backend: Backend, project_id: int) -> None:
     project = spaces.identified(backend, project, info)
     # The slow preparations come first, so that the labels and the pool read after them are fresh.
     _name_vectors(backend, project, info, newest)
-    _refresh_geometry(backend, project_id)
+    with backend.db.read() as connection:
+        project = records.reload(connection, project_id)
+        deferred = project.space.geometry_rows > 0 and pool.is_embedding(connection, project)
+    if deferred:
+        refresh_later()
+    else:
+        refresh_geometry(backend, project_id)
 
     with backend.db.read() as connection:
         project = records.reload(connection, project_id)
@@ -47,7 +57,7 @@ def fit(backend: Backend, project_id: int) -> None:
         query = select(images.c.row, images.c.class_id, images.c.round).order_by(images.c.event_id)
         found = connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, Answer.LABELED))).all()
         # The pool may have outgrown the geometry while that was built; then this version is born out of date.
-        revision = project.revision - spaces.outgrown(connection, project)
+        revision = project.revision - (not deferred and spaces.outgrown(connection, project))
     rows, class_ids, rounds = np.array([tuple(row) for row in found], np.int64).reshape(-1, 3).T
     config = project.config
     request = FitRequest(
@@ -73,12 +83,13 @@ def fit(backend: Backend, project_id: int) -> None:
         versions.thin(connection, project.id, number)
 
 
-def _refresh_geometry(backend: Backend, project_id: int) -> None:
+def refresh_geometry(backend: Backend, project_id: int) -> bool:
+    """Fit it again if the pool has outgrown it, and say whether that was done."""
     with backend.db.read() as connection:
         project = records.reload(connection, project_id)
         space = project.space
         if space.info is None or not spaces.outgrown(connection, project):
-            return
+            return False
         table = spaces.table(connection, space)
         sample = sorted(
             tuple(image)
@@ -95,7 +106,10 @@ def _refresh_geometry(backend: Backend, project_id: int) -> None:
     backend.training.build_geometry(GeometryRequest(key=key, table=table, views=space.info.views, sample=rows))
     with backend.db.write() as connection:
         fitted = {"geometry": key, "geometry_rows": space.rows, "geometry_removed": space.removed}
-        connection.execute(update(schema.spaces).where(schema.spaces.c.id == space.id).values(fitted))
+        not_newer = (schema.spaces.c.id == space.id) & (schema.spaces.c.geometry_rows <= space.rows)
+        connection.execute(update(schema.spaces).where(not_newer).values(fitted))
+        records.revise(connection, project_id)
+    return True
 
 
 def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest: Record | None) -> str | None:

@@ -3,7 +3,9 @@
 import logging
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from functools import partial
 
 from whichnext.services.coordinator import fitting, pool, records, versions
@@ -24,6 +26,7 @@ class Trainer:
         self._lock = threading.RLock()
         self._running: dict[int, Future[None]] = {}
         self._again: set[int] = set()
+        self._refreshing: set[int] = set()
 
     def retrain(self, project_id: int) -> None:
         """In the background, and once more if a fit is already under way."""
@@ -66,17 +69,27 @@ class Trainer:
 
     def _run(self, project_id: int) -> None:
         try:
-            fitting.fit(self._backend, project_id)
-        except Exception as error:
-            if not isinstance(error, NotFound):
-                log.error("Training failed: %s", error, exc_info=not isinstance(error, WhichnextError))
-            raise
+            with _logged():
+                fitting.fit(self._backend, project_id, partial(self._refresh_later, project_id))
         finally:
             with self._lock:
                 del self._running[project_id]
                 if project_id in self._again:
                     self._again.remove(project_id)
                     self.retrain(project_id)
+
+    def _refresh_later(self, project_id: int) -> None:
+        def refresh() -> None:
+            try:
+                with _logged():
+                    if fitting.refresh_geometry(self._backend, project_id):
+                        self.retrain(project_id)
+            finally:
+                self._refreshing.remove(project_id)
+
+        if project_id not in self._refreshing and not self._backend.stopping.is_set():
+            self._refreshing.add(project_id)
+            self._threads.submit(refresh)
 
     def _with_labelled_images_embedded(self, project: Project) -> Project:
         while True:
@@ -86,3 +99,14 @@ class Trainer:
                     return project
             if project.problem or self._backend.stopping.wait(0.05):
                 raise Unavailable(project.problem or "The service is stopping. Try again once it is back.")
+
+
+@contextmanager
+def _logged() -> Iterator[None]:
+    """Nobody may be waiting for this work, so a failure would otherwise go unseen."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, NotFound):
+            log.error("Training failed: %s", error, exc_info=not isinstance(error, WhichnextError))
+        raise

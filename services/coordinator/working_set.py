@@ -59,12 +59,10 @@ def available(project_id: int, only: Filter) -> list[ColumnElement[bool]]:
 
 
 def still_available(connection: Connection, project_id: int, only: Filter, rows: list[int]) -> dict[int, int]:
-    """Row to image id. The state is tested outside the query, which keeps it on the row index."""
-    query = select(images.c.row, images.c.id, images.c.answer).where(
-        images.c.project_id == project_id, images.c.row.in_(rows), ~pool.leased()
-    )
-    found = connection.execute(query.add_columns(*only.clauses()))
-    return {row: image_id for row, image_id, answer, *passes in found if answer == Answer.NONE and all(passes)}
+    """Row to image id. Asking for `event_id`, which no index holds, keeps SQLite from scanning the state index."""
+    query = select(images.c.row, images.c.id, images.c.event_id, *only.clauses())
+    found = connection.execute(query.where(images.c.project_id == project_id, images.c.row.in_(rows), ~pool.leased()))
+    return {row: image_id for row, image_id, answered, *passes in found.all() if answered is None and all(passes)}
 
 
 def draw(connection: Connection, project: Project, only: Filter, *, with_carried: bool) -> WorkingSet:
@@ -75,8 +73,8 @@ def draw(connection: Connection, project: Project, only: Filter, *, with_carried
         turn = stored.now if stored.event == event else stored.next
     query = select(images.c.rank, images.c.row).where(*available(project.id, only)).order_by(images.c.rank)
     size = WINDOW + CARRY
-    window = list(connection.execute(query.where(images.c.rank >= turn.cursor).limit(size)))
-    window += connection.execute(query.where(images.c.rank < turn.cursor).limit(size - len(window)))
+    window = [*connection.execute(query.where(images.c.rank >= turn.cursor).limit(size)).all()]
+    window += connection.execute(query.where(images.c.rank < turn.cursor).limit(size - len(window))).all()
     rows = [row for _, row in window]
     if len(window) < size:
         return WorkingSet(np.array(rows, np.int64), None)

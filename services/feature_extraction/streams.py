@@ -2,6 +2,7 @@
 
 import itertools
 import queue
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -9,9 +10,11 @@ from typing import Any, TypeVar
 
 import joblib
 
-from whichnext.shared import metrics
+from whichnext.shared import foreground, metrics
 
 _WAITING = metrics.gauge("extraction_queue_depth", "Images and texts waiting for an encoder stream.")
+
+_YIELD_SECONDS = 0.3  # before each background image, so that constant labelling slows an import but never stops it
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -32,6 +35,9 @@ class Streams:
         return [future.result() for future in futures]
 
     def _run_most_urgent(self) -> None:
+        deadline = time.monotonic() + _YIELD_SECONDS
+        while foreground.is_active() and self._queue.queue[0][0] and time.monotonic() < deadline:
+            time.sleep(0.005)
         *_, work, future = self._queue.get()
         _WAITING.dec()
         try:

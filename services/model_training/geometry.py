@@ -116,7 +116,7 @@ def _principal_subspace(points: Array) -> Array:
 
 def _whitener(differences: Array) -> Array:
     """Shrinks the directions in which mutual neighbours differ: LDA, with neighbours in place of labels."""
-    spread, directions = linalg.eigh(differences.T @ differences, driver="evd")
+    spread, directions = np.linalg.eigh(differences.T @ differences)  # scipy's would hold the GIL
     spread = np.maximum(spread, 0) / max(spread.mean(), 1e-12)
     floor = WHITENING_FLOOR + len(spread) / max(len(differences), 1)  # few pairs say little
     return np.asarray(directions * np.sqrt((1 + floor) / (spread + floor)), np.float32)

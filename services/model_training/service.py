@@ -25,6 +25,7 @@ from whichnext.shared.contracts.training import (
     Probabilities,
 )
 from whichnext.shared.contracts.wire import Catalog, Member, Nothing
+from whichnext.shared.foreground import foreground
 from whichnext.shared.options import NoOptions, parse_options
 from whichnext.shared.store import Store
 from whichnext.shared.vector_table import VectorReader, VectorTable
@@ -52,14 +53,15 @@ class ModelTrainingService:
         return Nothing()
 
     def build_geometry(self, request: GeometryRequest) -> Nothing:
-        with _GEOMETRY.time():
+        with foreground(), _GEOMETRY.time():
             sample = request.sample[: max(512, _LANDMARK_NUMBERS // request.table.dimensions)]
             fit_geometry(request.views, self._reader.read(request.table, sample)).save(self._store, request.key)
+            self._placed(request.key).of(request.table, sample)  # now, while the old geometry may still be serving
         return Nothing()
 
     def fit(self, request: FitRequest) -> FitResult:
         learner, options = LEARNERS[request.learner.name], _options(request.learner)
-        with _TRAINING.labels(request.learner.name).time():
+        with foreground(), _TRAINING.labels(request.learner.name).time():
             fitted = training.fit(learner, self._training_set(request, request.table), options)
             inputs = request.geometry, request.names, request.classes, request.seed
             model = Model(request.learner.name, *inputs, request.rows, request.labels, request.rounds, fitted)
@@ -79,7 +81,7 @@ class ModelTrainingService:
         return Probabilities(values=np.concatenate([np.empty((0, len(model.classes))), *values]))
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
-        with _EVIDENCE.time():
+        with foreground(), _EVIDENCE.time():
             model = self._model(request.model)
             data = self._training_set(model, request.table)
             inquiry = Inquiry(request, model, data, self._predictor(request.model, request.table), _named(model))

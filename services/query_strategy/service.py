@@ -11,6 +11,7 @@ from whichnext.shared.contracts.evidence import Evidence
 from whichnext.shared.contracts.strategy import Plan, PlanRequest, Selection, SelectRequest, StrategyChoice
 from whichnext.shared.contracts.wire import Catalog, Member, Nothing
 from whichnext.shared.errors import Invalid, Unavailable, listing
+from whichnext.shared.foreground import foreground
 from whichnext.shared.options import NoOptions, parse_options
 from whichnext.shared.store import Store
 
@@ -35,7 +36,7 @@ class QueryStrategyService:
 
     def select(self, request: SelectRequest) -> Selection:
         name, options = request.strategy.name, _options(request.strategy)
-        with _SELECTION.labels(name).time():
+        with foreground(), _SELECTION.labels(name).time():
             evidence = Evidence.load(self._store, request.evidence)
             count = min(request.count, len(evidence.rows))
             query = Query(evidence, count, np.random.default_rng(request.seed), options)

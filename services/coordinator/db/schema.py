@@ -123,7 +123,7 @@ images = Table(
     Column("added_at", Double, nullable=False),
     Index("ix_images_name", "project_id", "name", unique=True),
     Index("ix_images_state", "project_id", "stage", "answer", "rank", "row"),
-    Index("ix_images_row", "project_id", "row"),
+    Index("ix_images_row", "project_id", "row", unique=True),
     Index("ix_images_digest", "digest"),
     sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
 )

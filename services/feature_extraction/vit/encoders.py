@@ -1,16 +1,19 @@
 """The built-in transformer encoders."""
 
 import re
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from whichnext.services.feature_extraction.encoder import Resources
-from whichnext.services.feature_extraction.vit import dinov2, samples, siglip, text
+from whichnext.services.feature_extraction.vit import dinov2, samples, siglip
 from whichnext.services.feature_extraction.vit.checkpoint import Checkpoint
 from whichnext.services.feature_extraction.vit.compiler import compiled, run
 from whichnext.services.feature_extraction.vit.graph import open_session
+from whichnext.services.feature_extraction.vit.text import TextTower
 from whichnext.services.feature_extraction.vit.tower import SIDE, Tower
 from whichnext.services.feature_extraction.vit.weights import CHECKPOINT, TOKENIZER, Source, Weights
 from whichnext.shared.arrays import Array, unit
@@ -19,9 +22,13 @@ from whichnext.shared.contracts.extraction import EncoderInfo, View
 # Raise it with any change to decoding, calibration or views: stored pools are then embedded again.
 RECIPE = 1
 
-SIGLIP2_BASE = Source("siglip2-base", "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2")
-DINOV2_SMALL = Source("dinov2-small", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
-DINOV2_BASE = Source("dinov2-base", "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415")
+SIGLIP2_BASE = Source(
+    "siglip2-base", "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76"
+)
+DINOV2_SMALL = Source(
+    "dinov2-small", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "ae1e99fcefd5"
+)
+DINOV2_BASE = Source("dinov2-base", "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", "d73036b56966")
 
 PROMPTS = (
     "a photo of a {}.",
@@ -31,50 +38,67 @@ PROMPTS = (
 )
 
 
-class _VisionEncoder:
-    _filter: Image.Resampling  # the one that the model was published with
-    _tower: Callable[[Checkpoint], Tower]
+@dataclass(frozen=True)
+class _Files:
+    source: Source
+    weights: Weights
+    checkpoint: Checkpoint
+    graph: Path  # where its vision tower is compiled to
 
-    def __init__(self, source: Source, resources: Resources) -> None:
-        self._source = source
-        self._resources = resources
-        self._weights = Weights(resources.weights, resources.cache)
-        self._checkpoint = Checkpoint(self._weights.file(source, CHECKPOINT))
-        self._build = f"{source.name}.{self._weights.digest(self._checkpoint.path)}.r{RECIPE}"
-        tower = self._tower(self._checkpoint)
-        graph = compiled(tower, resources.cache / "graphs" / self._build, samples.pictures)
+    @classmethod
+    def of(cls, source: Source, resources: Resources) -> "_Files":
+        weights = Weights(resources.weights, resources.cache)
+        checkpoint = Checkpoint(weights.file(source, CHECKPOINT))
+        return cls(
+            source,
+            weights,
+            checkpoint,
+            resources.cache / "graphs" / f"{source.name}.{weights.digest(source)}.r{RECIPE}",
+        )
+
+
+class _VisionEncoder:
+    def __init__(self, files: _Files, tower: Tower, resample: Image.Resampling, *, reads_names: bool) -> None:
+        """`resample` is the filter that the model was published with."""
+        graph, name = compiled(tower, files.graph, samples.pictures), files.source.name
         self._session = open_session(graph.folder)
-        meaning = View(name=source.name, size=tower.width, kind="meaning", reads_names=source is SIGLIP2_BASE)
+        self._resample = resample
+        meaning = View(name=name, size=tower.width, kind="meaning", reads_names=reads_names)
         textures = [
-            View(name=f"{source.name}.{statistic}{passed}", size=tower.width, kind="texture")
-            for passed, statistic in tower.taps
+            View(name=f"{name}.{what}{passed}", size=tower.width, kind="texture") for passed, what in tower.taps
         ]
-        self.info = EncoderInfo(identity=f"{self._build}.{graph.precision}", views=[meaning, *textures])
+        self.info = EncoderInfo(identity=f"{files.graph.name}.{graph.precision}", views=[meaning, *textures])
 
     def encode(self, image: Image.Image) -> Array:
         # No crop: a defect at the edge matters.
-        pixels = image.resize((SIDE, SIDE), self._filter).convert("RGB")
+        pixels = image.resize((SIDE, SIDE), self._resample).convert("RGB")
         return run(self._session, np.asarray(pixels, np.float32))
 
 
 class Dinov2(_VisionEncoder):
-    _filter = Image.Resampling.BICUBIC
-    _tower = staticmethod(dinov2.vision_tower)
+    def __init__(self, source: Source, resources: Resources) -> None:
+        files = _Files.of(source, resources)
+        super().__init__(files, dinov2.vision_tower(files.checkpoint), Image.Resampling.BICUBIC, reads_names=False)
 
 
 class Siglip2(_VisionEncoder):
-    _filter = Image.Resampling.BILINEAR
-    _tower = staticmethod(siglip.vision_tower)
+    def __init__(self, source: Source, resources: Resources) -> None:
+        self._files = files = _Files.of(source, resources)
+        self._streams = resources.streams
+        with ThreadPoolExecutor(1) as beside:
+            # Compiling both towers at once brings the first batch sooner. A failure shows when names are needed.
+            beside.submit(lambda: self._text().graph())
+            super().__init__(files, siglip.vision_tower(files.checkpoint), Image.Resampling.BILINEAR, reads_names=True)
 
     def encode_names(self, names: list[str]) -> Array:
-        vectors = text.embed_texts(
-            self._checkpoint,
-            self._weights.file(self._source, TOKENIZER),
-            self._resources.cache / "graphs" / f"{self._build}.text",
-            [prompt.format(_in_words(name)) for name in names for prompt in PROMPTS],
-            self._resources.streams.map,
-        )
+        texts = [prompt.format(_in_words(name)) for name in names for prompt in PROMPTS]
+        vectors = self._text().embed(texts, self._streams.map)
         return unit(unit(vectors).reshape(len(names), len(PROMPTS), -1).mean(axis=1))
+
+    def _text(self) -> TextTower:
+        files = self._files
+        tokenizer = files.weights.file(files.source, TOKENIZER)
+        return TextTower(files.checkpoint, tokenizer, files.graph.with_name(f"{files.graph.name}.text"))
 
 
 def _in_words(name: str) -> str:

@@ -1,5 +1,7 @@
 """Fixed inputs for calibration, so that a compiled graph never depends on anyone's pool."""
 
+from importlib.metadata import distribution
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -19,9 +21,10 @@ CHECK_TEXTS = ["this is a photo of a kitchen.", "a close-up of a cracked tile."]
 
 def pictures() -> Samples:
     """Cuts of the two photographs that scikit-learn ships, a drawing and a texture."""
-    from sklearn.datasets import load_sample_images  # takes a second to import, and is needed only once
-
-    temple, flower = (Image.fromarray(pixels) for pixels in load_sample_images().images)
+    shipped = distribution("scikit-learn")  # importing it would take a second
+    temple, flower = (
+        Image.open(str(shipped.locate_file(f"sklearn/datasets/images/{name}.jpg"))) for name in ("china", "flower")
+    )
     drawing = Image.new("RGB", (SIDE, SIDE), "white")
     pen = ImageDraw.Draw(drawing)
     pen.ellipse((60, 40, 170, 150), fill="navy", outline="black", width=3)

@@ -1,6 +1,7 @@
 """SigLIP2's text tower: texts to vectors in the space of the image embedding."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,29 +13,39 @@ from whichnext.services.feature_extraction.vit.compiler import Samples, compiled
 from whichnext.services.feature_extraction.vit.graph import open_session
 from whichnext.shared.arrays import Array
 
-Mapper = Callable[[Callable[[list[int]], Array], Sequence[list[int]]], list[Array]]
+Mapper = Callable[[Callable[[Array], Array], Sequence[Array]], list[Array]]
 
 
-def embed_texts(file: Checkpoint, tokenizer: Path, folder: Path, texts: list[str], mapper: Mapper) -> Array:
-    """[len(texts), width]. Nothing stays in memory afterwards, since class names change rarely."""
-    fixed = len(samples.CALIBRATION_TEXTS), len(samples.CALIBRATION_TEXTS) + len(samples.CHECK_TEXTS)
-    tokens = _tokenize(tokenizer, samples.CALIBRATION_TEXTS + samples.CHECK_TEXTS + texts)
-    used = sorted({token for text in tokens for token in text})
-    table = file.tensor(siglip.VOCABULARY, used)
+@dataclass(frozen=True)
+class TextTower:
+    """Nothing stays in memory between calls, since class names change rarely."""
 
-    def words(text: list[int]) -> Array:
-        return table[np.searchsorted(used, text)][None]
+    checkpoint: Checkpoint
+    tokenizer: Path
+    folder: Path
 
-    def calibration() -> Samples:
-        return Samples([*map(words, tokens[: fixed[0]])], [*map(words, tokens[fixed[0] : fixed[1]])])
+    def graph(self) -> Path:
+        return compiled(siglip.text_tower(self.checkpoint), self.folder, self._samples).folder
 
-    session = open_session(compiled(siglip.text_tower(file), folder, calibration).folder)
-    return np.stack(mapper(lambda text: run(session, words(text)), tokens[fixed[1] :]))
+    def embed(self, texts: list[str], mapper: Mapper) -> Array:
+        """[len(texts), width]."""
+        session, (table, tokens) = open_session(self.graph()), self._looked_up(texts)
+        return np.stack(mapper(lambda text: run(session, table[text][None]), list(tokens)))
 
+    def _samples(self) -> Samples:
+        table, tokens = self._looked_up(samples.CALIBRATION_TEXTS + samples.CHECK_TEXTS)
+        inputs, count = [table[text][None] for text in tokens], len(samples.CALIBRATION_TEXTS)
+        return Samples(inputs[:count], inputs[count:])
 
-def _tokenize(path: Path, texts: list[str]) -> list[list[int]]:
-    """Lower case and padded to full length, as the model was trained."""
-    tokenizer = SentencePieceProcessor(model_proto=path.read_bytes())
-    pieces = [tokenizer.encode(text.lower())[: siglip.TEXT_TOKENS - 1] for text in texts]
-    padding = [tokenizer.pad_id()] * siglip.TEXT_TOKENS
-    return [[*text, tokenizer.eos_id(), *padding][: siglip.TEXT_TOKENS] for text in pieces]
+    def _looked_up(self, texts: list[str]) -> tuple[Array, Array]:
+        """The rows of the vocabulary that the texts use, and each text as positions among those.
+
+        Lower case and padded to full length, as the model was trained.
+        """
+        tokenizer = SentencePieceProcessor(model_proto=self.tokenizer.read_bytes())
+        tokens = np.full((len(texts), siglip.TEXT_TOKENS), tokenizer.pad_id())
+        for row, text in zip(tokens, texts, strict=True):
+            pieces = [*tokenizer.encode(text.lower())[: siglip.TEXT_TOKENS - 1], tokenizer.eos_id()]
+            row[: len(pieces)] = pieces
+        used, positions = np.unique(tokens, return_inverse=True)
+        return self.checkpoint.tensor(siglip.VOCABULARY, used.tolist()), positions

@@ -19,6 +19,7 @@ class Source:
     name: str
     repository: str
     revision: str
+    digest: str  # of its checkpoint at that revision
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,11 @@ class Weights:
     def file(self, source: Source, name: str) -> Path:
         return _from_hub(source, name) if self.folder is None else _from_folder(self.folder, source, name)
 
-    def digest(self, path: Path) -> str:
+    def digest(self, source: Source) -> str:
         """What tells these weights from any others. Remembered, since hashing a checkpoint takes seconds."""
+        if self.folder is None:
+            return source.digest
+        path = self.file(source, CHECKPOINT)
         state = path.stat()
         key = hashlib.sha256(repr((path.resolve(), state.st_size, state.st_mtime_ns)).encode()).hexdigest()
         note = self.cache / "digests" / key

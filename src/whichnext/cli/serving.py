@@ -1,5 +1,6 @@
 """`whichnext serve` and `whichnext service`."""
 
+import gc
 import signal
 import socket
 import sys
@@ -50,8 +51,7 @@ def serve(settings: Settings, port: int, start: Start | None) -> None:
         with whole_file(settings.own_data() / ADDRESS_FILE, durable=False) as file:
             file.write(_url(listener).encode())
         print(f"whichnext is at {_url(listener)}/docs", flush=True)
-        if not settings.token:
-            console.print(f"The token is in {settings.own_data() / 'token'}; `whichnext token` prints it.")
+        console.print("Requests need the token, which `whichnext token` prints (give it the same --data).")
         if job_id:
             threading.Thread(target=_show_import, args=(coordinator, job_id), daemon=True).start()
         _run(app, listener)
@@ -104,6 +104,7 @@ def _url(listener: socket.socket) -> str:
 def _run(app: FastAPI, listener: socket.socket) -> None:
     # uvicorn raises the signal again once it has stopped; by default that would skip all clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    gc.freeze()  # a full collection over all that was imported would stall every request for 0.1 s
     config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10)
     uvicorn.Server(config).run([listener])
 

@@ -83,7 +83,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_images_digest", "images", ["digest"], unique=False)
     op.create_index("ix_images_name", "images", ["project_id", "name"], unique=True)
-    op.create_index("ix_images_row", "images", ["project_id", "row"], unique=False)
+    op.create_index("ix_images_row", "images", ["project_id", "row"], unique=True)
     op.create_index("ix_images_state", "images", ["project_id", "stage", "answer", "rank", "row"], unique=False)
     op.create_table(
         "jobs",
