@@ -1,13 +1,17 @@
 """One round over HTTP (post 10 labels, get the next 10), beside scikit-activeml's margin sampling in-process."""
 
 import argparse
+import multiprocessing
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 
 from benchmarks import peer, server, synthetic
 
+TIMEOUT, USUAL_TIMEOUT = "OPENBLAS_THREAD_TIMEOUT", "0"  # 0 leaves OpenBLAS its own default
 SIZES = {"100k": (100_000, 20, 500), "1m": (1_000_000, 100, 10_000)}  # vectors, classes, labels
 
 
@@ -47,8 +51,13 @@ def main():
         alone = annotate(running, classes, 20, "alone")
         print(f"1 annotator: {server.spread(alone)}", flush=True)
         if name == "100k":
-            theirs = peer_rounds(size, classes, labels, 10)
-            print(f"scikit-activeml: {server.spread(theirs)}: {np.median(theirs) / np.median(alone):.1f}x our median")
+            for timeout, how in ((USUAL_TIMEOUT, "as installed"), (os.environ[TIMEOUT], "with our BLAS setting")):
+                with (
+                    mock.patch.dict(os.environ, {TIMEOUT: timeout}),
+                    multiprocessing.get_context("spawn").Pool(1) as child,
+                ):
+                    theirs = child.apply(peer_rounds, (size, classes, labels, 10))
+                print(f"scikit-activeml {how}: {server.spread(theirs)}: {np.median(theirs) / np.median(alone):.1f}x")
         idle = [server.timed(http.post, "/predict", json=vector) for _ in range(50)]
         print(f"/predict when idle: {server.spread(idle)}")
         with running.watched(lambda client: client.post("/predict", json=vector), 0.1) as (predicting, resident):

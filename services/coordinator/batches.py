@@ -1,17 +1,15 @@
 """Handing out batches: rank outside any transaction, then check and reserve inside one."""
 
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import jobs, leases, pool, ranking, records, versions, working_set
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.line import Line, Lines
 from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.ranking import Ranking
+from whichnext.services.coordinator.ranking import Asked, Ranking
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.trainer import PATIENCE_SECONDS, Trainer
@@ -25,21 +23,11 @@ from whichnext.shared.errors import Unavailable
 _ATTEMPTS = 5
 
 
-class _Line:
-    """The callers that wait for a batch of one project. The first ranks for all; the rest take their share."""
-
-    def __init__(self) -> None:
-        self.turn = threading.Lock()
-        self.waiting: list[tuple[tuple[StrategyChoice, Filter], int]] = []
-        self.ranking: Ranking | None = None
-
-
 class Batches:
     def __init__(self, backend: Backend, trainer: Trainer) -> None:
         self._backend = backend
         self._trainer = trainer
-        self._lines: dict[int, _Line] = {}
-        self._lock = threading.Lock()
+        self._lines = Lines()
 
     def next(
         self,
@@ -63,7 +51,7 @@ class Batches:
                 newest = versions.latest(connection, project)
                 return receipt.keep(connection, _batch(connection, project, request, only, [], choice.name, newest))
 
-        with self._in_line(project.id, (choice, only), request.n if request.lease_seconds else 0) as line:
+        with self._lines.turn(project.id, (choice, only), request.n if request.lease_seconds else 0) as line:
             for attempt in range(_ATTEMPTS):
                 ranked = line.ranking
                 if attempt or not _serves(ranked, (choice, only), version, request):
@@ -78,31 +66,16 @@ class Batches:
         raise AssertionError("the last attempt takes what there is")
 
     def _rank(
-        self, line: _Line, project: Project, choice: StrategyChoice, only: Filter, request: BatchRequest
+        self, line: Line, project: Project, choice: StrategyChoice, only: Filter, request: BatchRequest
     ) -> Ranking:
         with self._backend.db.read() as connection:
             version = versions.latest(connection, records.reload(connection, project.id))
         assert version is not None
         if not request.lease_seconds:
             return ranking.rank(self._backend, version, choice, only, request.n)
-        with self._lock:
-            demand = sum(count for asked, count in line.waiting if asked == (choice, only))
+        demand = line.demand((choice, only))
         line.ranking = ranking.rank(self._backend, version, choice, only, min(demand, limits.BATCH))
         return line.ranking
-
-    @contextmanager
-    def _in_line(self, project_id: int, asked: tuple[StrategyChoice, Filter], count: int) -> Iterator[_Line]:
-        with self._lock:
-            line = self._lines.setdefault(project_id, _Line())
-            line.waiting.append((asked, count))
-        with line.turn:
-            try:
-                yield line
-            finally:
-                with self._lock:
-                    line.waiting.remove((asked, count))
-                    if not line.waiting:
-                        del self._lines[project_id]
 
     def _with_images(self, project: Project, only: Filter, count: int) -> tuple[Project, bool]:
         """Wait briefly for a batch's worth of images to be embedded. False if there are none to choose from."""
@@ -125,9 +98,7 @@ def _strategy(project: Project, request: BatchRequest) -> StrategyChoice:
     return StrategyChoice(name=name, options={**stored, **(request.strategy_options or {})})
 
 
-def _serves(
-    ranked: Ranking | None, asked: tuple[StrategyChoice, Filter], version: Record, request: BatchRequest
-) -> bool:
+def _serves(ranked: Ranking | None, asked: Asked, version: Record, request: BatchRequest) -> bool:
     if ranked is None or not request.lease_seconds:
         return False
     return ranked.asked == asked and ranked.version.number >= version.number and len(ranked.picks) >= request.n

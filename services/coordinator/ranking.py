@@ -13,6 +13,8 @@ from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY, PlanRequest, S
 from whichnext.shared.contracts.training import EvidenceRequest, LearnerChoice, PredictRequest
 from whichnext.shared.store import new_key
 
+Asked = tuple[StrategyChoice, Filter]
+
 
 @dataclass(frozen=True)
 class Pick:
@@ -23,7 +25,7 @@ class Pick:
 
 @dataclass
 class Ranking:
-    asked: tuple[StrategyChoice, Filter]
+    asked: Asked
     version: Record
     strategy: str  # the one really used
     picks: list[Pick] = field(default_factory=list)

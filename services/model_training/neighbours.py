@@ -15,8 +15,9 @@ def snap(vectors: Array) -> Array:
     Inner products of such vectors, if shorter than 4, are exact. So an image's neighbours and kernel values
     do not depend on its batch, on a cache, or on the order in which a BLAS library adds.
     """
-    result: Array = np.rint(vectors * _GRID).astype(np.float32, copy=False)
-    result /= _GRID
+    scaled = vectors * _GRID
+    result: Array = np.rint(scaled, out=scaled).astype(np.float32, copy=False)
+    result *= 1 / _GRID
     return result
 
 
