@@ -125,3 +125,11 @@ def test_neighbours_of_a_rare_class_are_found_beyond_the_window(external, small_
     external.label(external.ids(1, strategy="rare-class", strategy_options={"target_class": "c"}))
     found = external.ids(8, strategy="rare-class", strategy_options={"target_class": "c"})
     assert {name for name in [*found, *external.labels()] if truth(name) == "c"} == set(ids[2000:2006])
+
+
+def test_thousands_of_labels_and_leases_on_a_few_repeated_vectors(external):
+    ids, _ = blobs(3000)
+    external.add(ids, np.repeat([[1, 0], [1, 0.001], [0, 1]], 3000, axis=0))
+    external.label(np.random.default_rng(0).permutation(ids)[:8000].tolist())
+    assert [len(external.ids(300)) for _ in range(2)] == [300, 300]
+    assert external.accuracy(ids[::100]) == 1

@@ -85,6 +85,8 @@ def test_scores_by_hand():
         "\ufeffX;Y;Class\r\n1,5;2;a\r\n;;\r\n3;-4; b \r\n",
         "My features\n\nkind\tx\ty\na\t1.5\t2\nb\t3\t-4\n",
         ",label,0,1\n0,a,1.5,2\n1,b,3,-4\n",
+        "y,0,1\na,1.5,2\nb,3,-4\n",
+        "label,x,file,y\na,1.5,one.jpg,2\nb,3,two.jpg,-4\n",
         'id,label,x,y,\nf1,a,"1.5", 2,\nf2,b,3,-4e0,\n',
     ],
 )
@@ -104,9 +106,15 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("label,x,y\n,1,2\nb,3,4\n", "label is empty"),
         ("label,x\na,1\na,2\n", "1 classes"),
         ("", "needs rows"),
+        ("label,x\na,1\nb,2\nTotal,3\n", "line 4: 'Total' looks like a summary"),
     ],
 )
 def test_a_bad_table_names_its_cause(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(Invalid, match=cause):
         read_table(tmp_path / "t.csv")
+
+
+def test_spellings_of_one_label_are_one_class(tmp_path):
+    (tmp_path / "t.csv").write_bytes("label,x\ncafé,1\nCAFE\u0301 ,2\ntea,3\n".encode())
+    assert read_table(tmp_path / "t.csv").labels.tolist() == [0, 0, 1]

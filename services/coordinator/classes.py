@@ -1,7 +1,6 @@
 """A project's classes: add, rename, merge, send back for relabelling, remove."""
 
 import time
-import unicodedata
 
 from sqlalchemy import Connection, delete, func, insert, literal, select, update
 
@@ -11,11 +10,6 @@ from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
 from whichnext.shared.api.projects import ClassInfo, ClassList
 from whichnext.shared.errors import Conflict, Invalid, NotFound, listing
-
-
-def folded(name: str) -> str:
-    """Equal for names that a person would read as the same."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def no_such_class(project: Project, name: str) -> str:

@@ -30,6 +30,7 @@ class Janitor:
         self._backend = backend
         self._grace = grace
         self._suspects: set[str] = set()
+        self._emptied: dict[int, float] = {}
 
     def run(self) -> None:
         wake, swept, images_swept = self._backend.work["tidy"], time.monotonic(), time.monotonic()
@@ -59,7 +60,10 @@ class Janitor:
                     with backend.db.write() as connection:
                         if not connection.execute(delete(table).where(table.c.id.in_(some))).rowcount:
                             break
-            if backend.store.delete_folder(f"projects/{uid}"):
+            # Work that was under way may still write a file, so the row stays a while and the folder is cleared again.
+            waited = time.monotonic() - self._emptied.setdefault(project_id, time.monotonic())
+            if backend.store.delete_folder(f"projects/{uid}") and (not self._grace or waited > self._grace):
+                del self._emptied[project_id]
                 with backend.db.write() as connection:
                     connection.execute(delete(projects).where(projects.c.id == project_id))
 

@@ -13,6 +13,7 @@ from whichnext.services.coordinator.db.schema import answers
 from whichnext.services.coordinator.history import Opinion
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
+from whichnext.shared.api.base import folded
 from whichnext.shared.api.labelling import Accepted, Labels
 from whichnext.shared.errors import Invalid, listing
 
@@ -61,11 +62,11 @@ def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]
     found = pool.by_name(connection, project.id, {name for entry in entries for name in _readings(entry)})
     alike = defaultdict(list)
     for name in project.classes:
-        alike[classes.folded(name)].append(project.classes[name])
+        alike[folded(name)].append(project.classes[name])
 
     def class_of(readings: tuple[str, ...]) -> int | None:
         exact = [project.classes[name] for name in readings if name in project.classes]
-        near = [ids[0] for name in readings if len(ids := alike.get(classes.folded(name), [])) == 1]
+        near = [ids[0] for name in readings if len(ids := alike.get(folded(name), [])) == 1]
         return next(iter(exact + near), None)
 
     opinions: dict[tuple[int, str], Opinion] = {}

@@ -33,6 +33,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub("\ufffd", text)
 
 
+def folded(name: str) -> str:
+    """Equal for names that a person would read as the same."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def id_problem(image_id: str) -> str | None:
     if not image_id or len(image_id) > limits.ID_LENGTH:
         return f"An id must have 1 to {limits.ID_LENGTH:,} characters. Give the image another."

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from whichnext.services.model_training.gp import targets
-from whichnext.services.model_training.gp.kernel import cholesky, whiten
 from whichnext.services.model_training.gp.process import process_for
 from whichnext.services.model_training.learner import Points, TrainingSet
 from whichnext.shared.arrays import Array, largest, top_gap
@@ -49,7 +48,8 @@ def posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -
     joint = process.covariance(both, np.vstack([similar[shortlist], mean.similar(held)]))
     doubt, weights = doubt_and_weight(shortlist, np.diag(joint)[:size])
     # Conditioning needs no label, so images that others hold already count as asked.
-    settled = whiten(cholesky(joint[size:, size:], mean.kernel.noise), joint[size:, :size])
+    spread, directions = np.linalg.eigh(joint[size:, size:])  # rounding can leave it slightly indefinite
+    settled = (directions / np.sqrt(np.maximum(spread, 0) + np.float32(mean.kernel.noise))).T @ joint[size:, :size]
     covariance = joint[:size, :size] - settled.T @ settled if len(held) else joint
     return Posterior(scores, shortlist, doubt, weights, covariance, mean.kernel.noise, twins[shortlist])
 

@@ -30,9 +30,9 @@ def similarity(a: Array, b: Array) -> Array:
 
 
 def cholesky(matrix: Array, ridge: float) -> Array:
-    """The lower factor of `matrix + ridge I`."""
+    """The lower factor of `matrix + ridge I`. The ridge is raised where rounding could otherwise outweigh it."""
     padded = matrix.copy()
-    padded[np.diag_indices_from(padded)] += ridge
+    padded[np.diag_indices_from(padded)] += max(ridge, 4 * np.finfo(matrix.dtype).eps * np.trace(matrix))
     return np.asarray(linalg.cholesky(padded.T, lower=True, overwrite_a=True, check_finite=False))
 
 

@@ -1,5 +1,6 @@
 """`whichnext simulate`."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def simulate(
     report.write(out, dataset, experiment, results)
     rows = report.summary(results)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    print("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+    sys.stdout.buffer.write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows).encode())
     console.print(f"The report is {out / 'report.html'}")
 
 

@@ -73,7 +73,7 @@ class Replay:
 
     def __exit__(self, *_: object) -> None:
         projects.remove(self._coordinator.backend, self._coordinator.project(self._name))
-        Janitor(self._coordinator.backend).purge_deleted_projects()
+        Janitor(self._coordinator.backend, grace=0).purge_deleted_projects()
 
     def label_up_to(self, count: int) -> None:
         """In one batch, as far as the limit on batches allows."""
