@@ -27,6 +27,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; m
        padding: 0 1rem }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: .3rem .7rem; border-bottom: 1px solid #dde2ea; text-align: right }
+td { white-space: nowrap }
 th:first-child, td:first-child { text-align: left }
 img { max-width: 100% }
 .beside { display: flex; flex-wrap: wrap; gap: 1.5rem; align-items: flex-start }
