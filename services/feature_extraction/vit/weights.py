@@ -1,9 +1,13 @@
 """Finding a model's files: in the folder that the user named, or on the model hub."""
 
 import hashlib
+import io
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from whichnext.shared.errors import Unavailable
 from whichnext.shared.files import whole_file
@@ -54,6 +58,19 @@ def _from_folder(folder: Path, source: Source, name: str) -> Path:
     )
 
 
+class _LoggedProgress(tqdm):  # type: ignore[misc]
+    """A line every few seconds. The hub's own bar hides in a service's log, and beside another bar."""
+
+    def __init__(self, **options: Any) -> None:
+        line = "{desc}: {percentage:.0f}% of {total_fmt}B, {remaining} left"
+        super().__init__(**{**options, "file": io.StringIO(), "mininterval": 3, "delay": 1, "bar_format": line})
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> bool:
+        if msg is None:
+            log.info("%s", self)
+        return True
+
+
 def _from_hub(source: Source, name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import
 
@@ -62,7 +79,7 @@ def _from_hub(source: Source, name: str) -> Path:
         return Path(cached)
     log.info("Downloading %s of %s, once", name, source.repository)
     try:
-        return Path(hf_hub_download(source.repository, name, revision=source.revision))
+        return Path(hf_hub_download(source.repository, name, revision=source.revision, tqdm_class=_LoggedProgress))
     except Exception as error:  # The hub client passes on its transports' errors as they are.
         raise Unavailable(
             f"Could not download {name} of {source.repository} ({type(error).__name__}). Check the connection "
