@@ -36,7 +36,8 @@ def ratios(arguments, coordinator, name):
 
     def our_features(trial):
         vectors = dataset.vectors.astype(np.float32)
-        return np.hsplit(fit_geometry(views, vectors[trial.pool]).place(vectors).features, 2)[0]
+        geometry = fit_geometry(views, vectors[trial.pool])
+        return geometry.place(vectors).features[:, : geometry.own_width]
 
     named = our_accuracies(coordinator, dataset, data.DEFAULT)
     hidden = our_accuracies(coordinator, dataset, data.DEFAULT.model_copy(update={"use_names": False}))

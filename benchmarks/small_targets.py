@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw
 
 from benchmarks import data
 from whichnext.cli.simulating import embedded_folder
-from whichnext.simulation.dataset import class_folders
+from whichnext.simulation.dataset import class_folders, class_of
 from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 
@@ -19,14 +19,14 @@ FRAMINGS = {
 
 
 def write_marks(source, folder, count=300):
-    """A fixed camera on a mosaic of aerial tiles, with shake, flicker and noise. A mark is 2% of the frame's width."""
+    """A fixed camera on a mosaic of aerial grassland, with shake, flicker and noise. A mark is 2% of its width."""
     random = np.random.default_rng(0)
-    tiles = list(class_folders(source).files.values())
-    ground = Image.new("RGB", (FRAME[0] + 16, FRAME[1] + 16))
+    tiles = [path for name, path in class_folders(source).files.items() if class_of(name) == "Grass"]
+    ground = Image.new("RGB", (FRAME[0] + 4, FRAME[1] + 4))
     for y, x in np.ndindex(5, 7):
         ground.paste(Image.open(tiles[random.integers(len(tiles))]).resize((224, 224)), (224 * x, 224 * y))
     for index in range(count):
-        kind, (left, top) = ("clean", "scratch", "spot")[index % 3], random.integers(16, size=2)
+        kind, (left, top) = ("clean", "scratch", "spot")[index % 3], random.integers(4, size=2)
         frame = ground.crop((left, top, left + FRAME[0], top + FRAME[1]))
         centre = random.uniform(np.multiply(WORK_AREA[:2], FRAME) + 20, np.multiply(WORK_AREA[2:], FRAME) - 20)
         reach = 14 * np.array([np.cos(angle := random.uniform(0, np.pi)), np.sin(angle)])

@@ -13,7 +13,7 @@ _OVERLAP = 0.1  # of a tile, on each side, so that a target on a border is whole
 
 
 class Framed:
-    """The cropped picture's vector and, with tiles, each dimension's highest and lowest value over them."""
+    """The cropped picture's vector and, with tiles, the mean of theirs, which is the same wherever a target is."""
 
     def __init__(self, encoder: Encoder, framing: Framing) -> None:
         self._encoder = encoder
@@ -23,11 +23,7 @@ class Framed:
             identity += ".crop" + "_".join(map(repr, framing.crop))
         if framing.tiles:
             identity += ".tiles{}x{}".format(*framing.tiles)
-            views += [
-                View(name=f"{view.name}.tiles-{end}", size=view.size, kind="tiles")
-                for end in ("high", "low")
-                for view in encoder.info.views
-            ]
+            views += [View(name=f"{view.name}.tiles", size=view.size, kind="tiles") for view in encoder.info.views]
         self.info = EncoderInfo(identity=identity, views=views)
 
     @property
@@ -46,7 +42,7 @@ class Framed:
         columns, rows = self._framing.tiles
         boxes = [(*_span(x, columns), *_span(y, rows)) for y in range(rows) for x in range(columns)]
         tiles = np.stack([self._encoder.encode(_part(image, x0, y0, x1, y1)) for x0, x1, y0, y1 in boxes])
-        return np.concatenate([whole, tiles.max(axis=0), tiles.min(axis=0)])
+        return np.concatenate([whole, tiles.mean(axis=0)])
 
 
 def _span(index: int, count: int) -> tuple[float, float]:

@@ -24,7 +24,7 @@ DIFFUSION = 0.85
 class Placed:
     """Where some images stand. Each row depends on its own vector alone."""
 
-    features: Array  # its own parts, of length one together; then the same smoothed by its neighbours
+    features: Array  # as `Geometry.blocks` lays them out
     meaning: Array  # the unit vector that class names are compared with; no columns if there is none
     index: Array  # its nearest landmarks
     weights: Array
@@ -33,7 +33,8 @@ class Placed:
 @dataclass(frozen=True)
 class Geometry:
     views: list[View]
-    # For each part i: mean{i}, factor{i}, projection{i}. For the landmarks: own, smoothed, meaning, index, weights.
+    # For each part i: mean{i}, factor{i}, basis{i}, whitener{i}.
+    # For the landmarks: own, smoothed, meaning, index, weights.
     arrays: dict[str, Array]
 
     @cached_property
@@ -42,20 +43,31 @@ class Geometry:
 
     @cached_property
     def blocks(self) -> list[int]:
-        """The widths of the stretches of a feature row: each part, then all of them smoothed."""
-        own = [matrix.shape[1] + part.keeps_length for part, matrix in zip(self.parts, self._projections, strict=True)]
-        return [*own, sum(own)]
+        """The widths of the stretches of a feature row.
+
+        Each whitened part, of length one together; all of those smoothed; and the first part before whitening,
+        since where classes are broad, whitening can sharpen the wrong distinctions.
+        """
+        own = [basis.shape[1] + part.keeps_length for part, (basis, _) in zip(self.parts, self._maps, strict=True)]
+        return [*own, sum(own), own[0]]
+
+    @property
+    def own_width(self) -> int:
+        return self.blocks[-2]
 
     def place(self, vectors: Array) -> Placed:
         exact, arrays = vectors.astype(np.float64), self.arrays
         reduced = [
-            part.centred(part.columns(exact), arrays[f"mean{i}"], arrays[f"factor{i}"]) @ self._projections[i]
+            part.centred(part.columns(exact), arrays[f"mean{i}"], arrays[f"factor{i}"]) @ self._maps[i][0]
             for i, part in enumerate(self.parts)
         ]
-        own = _joined(self.parts, reduced)
+        own = _joined(
+            self.parts, [points @ whitener for points, (_, whitener) in zip(reduced, self._maps, strict=True)]
+        )
         index, weights = neighbours.nearest(own, arrays["own"], GRAPH_NEIGHBOURS)
         smoothed = unit(neighbours.step(own, index, weights, arrays["smoothed"], DIFFUSION))
-        return Placed(np.hstack([own, smoothed]), _meaning(self.views, vectors), index, weights)
+        features = np.hstack([own, smoothed, _joined(self.parts[:1], reduced[:1])])
+        return Placed(features, _meaning(self.views, vectors), index, weights)
 
     def save(self, store: Store, key: str) -> None:
         store.put_arrays(key, self.arrays, {"views": [view.model_dump() for view in self.views]})
@@ -66,27 +78,28 @@ class Geometry:
         return cls([View(**view) for view in notes["views"]], arrays)
 
     @cached_property
-    def _projections(self) -> list[Array]:
+    def _maps(self) -> list[list[Array]]:
         """In double precision, so that what `snap` makes of a row is the same in any batch."""
-        return [self.arrays[f"projection{i}"].astype(np.float64) for i in range(len(self.parts))]
+        names = [(f"basis{i}", f"whitener{i}") for i in range(len(self.parts))]
+        return [[self.arrays[name].astype(np.float64) for name in pair] for pair in names]
 
 
 def fit_geometry(views: list[View], vectors: Array) -> Geometry:
     """`vectors` are the landmarks, [count, dimensions]. There may be none."""
     parts, arrays = parts_of(views), {}
-    bases, reduced = [], []
+    reduced = []
     for i, part in enumerate(parts):
         columns = part.columns(vectors)
         arrays[f"mean{i}"], arrays[f"factor{i}"] = mean, factor = part.statistics(columns)
         columns = part.centred(columns, mean, factor)
-        bases.append(_principal_subspace(columns))
-        reduced.append(columns @ bases[-1])
+        arrays[f"basis{i}"] = basis = _principal_subspace(columns)
+        reduced.append(columns @ basis)
     own = _joined(parts, reduced)
     for _ in range(2):  # the second pass finds its pairs in the whitened space
         first, second = neighbours.mutual_pairs(own, PAIR_NEIGHBOURS)
         whiteners = [_whitener(points[first] - points[second]) for points in reduced]
         own = _joined(parts, [points @ whitener for points, whitener in zip(reduced, whiteners, strict=True)])
-    arrays |= {f"projection{i}": bases[i] @ whiteners[i] for i in range(len(parts))}
+    arrays |= {f"whitener{i}": whitener for i, whitener in enumerate(whiteners)}
     index, weights = neighbours.nearest(own, own, GRAPH_NEIGHBOURS, skip_self=True)
     smoothed = neighbours.diffuse(own, index, weights, DIFFUSION)
     meaning = _meaning(views, vectors).astype(np.float16)

@@ -12,19 +12,20 @@ from whichnext.shared.options import NoOptions
 
 @dataclass(frozen=True)
 class Points:
-    features: Array  # [N, 2 D]: `own`, then the same smoothed over the pool's neighbour graph
+    features: Array  # [N, F]: `own`, the same smoothed over the pool's neighbour graph, and the plain embedding
+    width: int  # of `own`
     prior: Array | None  # [N, classes] from the class names, if the encoder reads them
 
     @property
     def own(self) -> Array:
-        """[N, D] of unit length: the encoder's views, centred, reduced and whitened over the pool."""
-        return self.features[:, : self.features.shape[1] // 2]
+        """[N, width] of unit length: the encoder's views, centred, reduced and whitened over the pool."""
+        return self.features[:, : self.width]
 
     def __len__(self) -> int:
         return len(self.features)
 
     def __getitem__(self, which: Array | slice) -> "Points":
-        return Points(self.features[which], None if self.prior is None else self.prior[which])
+        return Points(self.features[which], self.width, None if self.prior is None else self.prior[which])
 
 
 @dataclass(frozen=True)

@@ -108,11 +108,11 @@ class ModelTrainingService:
         return self._placements.get(geometry, lambda: Placements(Geometry.load(self._store, geometry), self._reader))
 
     def _with_prior(self, model: Model | FitRequest, placed: Placed) -> Points:
-        if (names := model.names) is None:
-            return Points(placed.features, None)
         geometry = self._placed(model.geometry).geometry
+        if (names := model.names) is None:
+            return Points(placed.features, geometry.own_width, None)
         prior = self._priors.get((model.geometry, names), lambda: NamePrior(geometry, self._store.map_matrix(names)))
-        return Points(placed.features, prior.probabilities(placed))
+        return Points(placed.features, geometry.own_width, prior.probabilities(placed))
 
     def _training_set(self, model: Model | FitRequest, table: VectorTable) -> TrainingSet:
         def locate(rows: Array) -> Points:

@@ -101,5 +101,5 @@ def test_crop_and_tiles_are_part_of_the_identity(project):
     project.configure(crop=[0, 0, 0.5, 1], tiles=[2, 3])
     project.settle()
     assert project.status()["encoder_identity"] == "palette.1.crop0.0_0.0_0.5_1.0.tiles2x3"
-    assert {len(vector) for vector in project.vectors().values()} == {3 * 52}
+    assert {len(vector) for vector in project.vectors().values()} == {2 * 52}
     assert project.predict_files({"new.png": picture("green")})[0]["label"] == "green"

@@ -119,9 +119,9 @@ def _dropout(inquiry: Inquiry) -> dict[str, Any]:
     points, random = inquiry.points[inquiry.kept], np.random.default_rng(inquiry.request.seed)
     predicted, changed = inquiry.predict(points).argmax(axis=1), np.zeros(len(points))
     for _ in range(_DROPOUT_PASSES):
-        left = random.random(points.own.shape, np.float32) >= _DROPOUT_SHARE
-        features = np.hstack([unit(half * left) for half in np.hsplit(points.features, 2)])
-        changed += inquiry.predict(Points(features, points.prior)).argmax(axis=1) != predicted
+        left = random.random(points.features.shape, np.float32) >= _DROPOUT_SHARE
+        features = np.hstack([*map(unit, np.hsplit(points.features * left, [points.width, 2 * points.width]))])
+        changed += inquiry.predict(Points(features, points.width, points.prior)).argmax(axis=1) != predicted
     return {"dropout": changed / _DROPOUT_PASSES}
 
 

@@ -44,7 +44,7 @@ def posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -
     shortlist = np.sort(largest(np.where(repeated, -1, rough), max(SHORTLIST, 3 * count // 2)))
 
     size = len(shortlist)
-    both = Points(np.vstack([candidates.features[shortlist], held.features]), None)
+    both = Points(np.vstack([candidates.features[shortlist], held.features]), held.width, None)
     joint = process.covariance(both, np.vstack([similar[shortlist], mean.similar(held)]))
     doubt, weights = doubt_and_weight(shortlist, np.diag(joint)[:size])
     # Conditioning needs no label, so images that others hold already count as asked.

@@ -11,8 +11,11 @@ from whichnext.services.model_training.learner import TrainingSet
 from whichnext.shared.arrays import Array, squared_distances
 from whichnext.shared.cache import Recent
 
-OWN_WEIGHT = 0.54
-SMOOTHED_WEIGHT = 0.36
+# The first part shares its weight with its unwhitened copy.
+FIRST_WEIGHT = 0.3
+OTHER_WEIGHT = 0.54
+SMOOTHED_WEIGHT = 0.33
+UNWHITENED_WEIGHT = 0.15
 NOISE = 0.03
 MOST_LABELS = 400
 
@@ -29,7 +32,9 @@ def kernel_for(data: TrainingSet) -> Kernel:
 
 
 def _tune(data: TrainingSet) -> Kernel:
-    start = np.array([*[OWN_WEIGHT] * (len(data.blocks) - 1), SMOOTHED_WEIGHT, NOISE])
+    start = np.array(
+        [FIRST_WEIGHT, *[OTHER_WEIGHT] * (len(data.blocks) - 3), SMOOTHED_WEIGHT, UNWHITENED_WEIGHT, NOISE]
+    )
     best = start if len(np.unique(data.labels)) < 2 else _most_likely(data, start)
     return Kernel(np.repeat(np.sqrt(best[:-1]), data.blocks).astype(np.float32), float(best[-1]))
 
@@ -44,7 +49,7 @@ def _most_likely(data: TrainingSet, start: Array) -> Array:
     )
     wanted = targets.residuals(data.labels, data.classes, points.prior, weight)
     # One-hot columns are far from independent, and a class seen once says nothing of what its members share.
-    strength = min(len(np.unique(data.labels)) - 1, 3) * (1 - targets.unseen_share(data.labels)) / 2
+    strength = min(len(np.unique(data.labels)) - 1, 8) * (1 - targets.unseen_share(data.labels)) / 2
 
     def loss(shift: Array) -> tuple[float, Array]:
         settings = start * np.exp(shift)
