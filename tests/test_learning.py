@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits
 from tests.support.client import ok
 from tests.support.deployment import Deployment
 from tests.support.palette import blobs, pictures, truth
-from whichnext.services.coordinator import working_set
+from whichnext.services.coordinator import supplied_vectors, working_set
 from whichnext.services.model_training.geometry import fit_geometry
 from whichnext.services.model_training.gp import process
 from whichnext.shared.api.projects import ProjectConfig
@@ -133,3 +133,17 @@ def test_thousands_of_labels_and_leases_on_a_few_repeated_vectors(external):
     external.label(np.random.default_rng(0).permutation(ids)[:8000].tolist())
     assert [len(external.ids(300)) for _ in range(2)] == [300, 300]
     assert external.accuracy(ids[::100]) == 1
+
+
+def test_a_geometry_fitted_midway_through_an_addition_is_fitted_again(external, deployment, monkeypatch):
+    def pieces_with_a_fit_between(rows):
+        yield rows[:20]
+        external.batch()
+        seen.append(deployment.coordinator.project(external.name).space.geometry)
+        yield rows[20:]
+
+    seen = []
+    monkeypatch.setattr(supplied_vectors, "chunks", pieces_with_a_fit_between)
+    external.add(*blobs(20))
+    external.batch()
+    assert seen[0] not in (None, deployment.coordinator.project(external.name).space.geometry)

@@ -76,7 +76,7 @@ def attach(connection: Connection, project: Project, key: str, found: Sequence[R
         if rows:
             connection.execute(admission.UPDATE_IMAGE, rows)
         labelled = any(image.answer == Answer.LABELED for image in live.values())
-        spaces.pool_changed(connection, project.id, removed=len(found) - len(rows), labelled=labelled)
+        spaces.pool_changed(connection, project.id, added=len(rows), labelled=labelled)
 
 
 class Embedder:

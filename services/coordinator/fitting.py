@@ -42,7 +42,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
     _name_vectors(backend, project, info, newest)
     with backend.db.read() as connection:
         project = records.reload(connection, project_id)
-        deferred = project.space.geometry_rows > 0 and pool.is_embedding(connection, project)
+        deferred = project.space.geometry_added > 0 and pool.is_embedding(connection, project)
     if deferred:
         refresh_later()
     else:
@@ -105,8 +105,8 @@ def refresh_geometry(backend: Backend, project_id: int) -> bool:
     key = store.new_key(project.folder_key("geometry"))
     backend.training.build_geometry(GeometryRequest(key=key, table=table, views=space.info.views, sample=rows))
     with backend.db.write() as connection:
-        fitted = {"geometry": key, "geometry_rows": space.rows, "geometry_removed": space.removed}
-        not_newer = (schema.spaces.c.id == space.id) & (schema.spaces.c.geometry_rows <= space.rows)
+        fitted = {"geometry": key, "geometry_added": space.added, "geometry_removed": space.removed}
+        not_newer = (schema.spaces.c.id == space.id) & (schema.spaces.c.geometry_added <= space.added)
         connection.execute(update(schema.spaces).where(not_newer).values(fitted))
         records.revise(connection, project_id)
     return True

@@ -25,15 +25,16 @@ class Space:
     encoder: EncoderChoice
     info: EncoderInfo | None
     rows: int
+    added: int
     removed: int
     geometry: str | None
-    geometry_rows: int
+    geometry_added: int
     geometry_removed: int
 
     @classmethod
     def of(cls, row: Record) -> "Space":
         info = row.info and EncoderInfo.model_validate(row.info)
-        counters = row.rows, row.removed, row.geometry, row.geometry_rows, row.geometry_removed
+        counters = row.rows, row.added, row.removed, row.geometry, row.geometry_added, row.geometry_removed
         return cls(row.id, EncoderChoice.model_validate(row.encoder), info, *counters)
 
     @property

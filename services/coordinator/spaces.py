@@ -70,12 +70,16 @@ def append(connection: Connection, space: Space, key: str, count: int) -> int:
     return space.rows
 
 
-def pool_changed(connection: Connection, project_id: int, *, removed: int = 0, labelled: bool = False) -> None:
+def pool_changed(
+    connection: Connection, project_id: int, *, added: int = 0, removed: int = 0, labelled: bool = False
+) -> None:
     """Call after vectors came or went; `labelled` if any of them belongs to a labelled image."""
     project = records.reload(connection, project_id)
-    if removed:
+    if added or removed:
         mine = spaces.c.id == project.space.id
-        connection.execute(update(spaces).where(mine).values(removed=spaces.c.removed + removed))
+        connection.execute(
+            update(spaces).where(mine).values(added=spaces.c.added + added, removed=spaces.c.removed + removed)
+        )
         project = records.reload(connection, project_id)
     if labelled or outgrown(connection, project):
         records.revise(connection, project_id)
@@ -84,8 +88,8 @@ def pool_changed(connection: Connection, project_id: int, *, removed: int = 0, l
 def outgrown(connection: Connection, project: Project) -> bool:
     """The pool has doubled or turned over since its geometry was fitted, or has come to rest a tenth different."""
     space = project.space
-    then = space.geometry_rows - space.geometry_removed
-    changed = space.rows - space.geometry_rows + space.removed - space.geometry_removed
+    then = space.geometry_added - space.geometry_removed
+    changed = space.added - space.geometry_added + space.removed - space.geometry_removed
     if space.geometry is None or changed >= max(then, 1):
         return True
     return changed > 0 and changed >= then / 10 and not pool.is_embedding(connection, project)

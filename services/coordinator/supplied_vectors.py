@@ -146,14 +146,14 @@ def enter(
         if image is None:
             new.append({**pool.new_image(project.id, name), **values})
             continue
-        removed += image.row is not None
         if settled is None:
+            removed += image.row is not None
             changed.append({"image": image.id, "error": None, **values})
             labelled |= image.answer == Answer.LABELED
     for statement, values_list in ((insert(images), new), (admission.UPDATE_IMAGE, changed)):
         if values_list:
             connection.execute(statement, values_list)
-    spaces.pool_changed(connection, project.id, removed=removed, labelled=labelled)
+    spaces.pool_changed(connection, project.id, added=len(new) + len(changed), removed=removed, labelled=labelled)
     return outcomes
 
 

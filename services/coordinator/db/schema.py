@@ -84,9 +84,10 @@ spaces = Table(
     Column("encoder", JSON, nullable=False),
     Column("info", JSON(none_as_null=True)),  # null until the encoder has answered
     Column("rows", BigInteger, nullable=False, default=0),
+    Column("added", BigInteger, nullable=False, default=0),  # rows that ever joined the pool, and that left it
     Column("removed", BigInteger, nullable=False, default=0),
     Column("geometry", Text),
-    Column("geometry_rows", BigInteger, nullable=False, default=0),
+    Column("geometry_added", BigInteger, nullable=False, default=0),
     Column("geometry_removed", BigInteger, nullable=False, default=0),
     Index("ix_spaces_project", "project_id"),
     sqlite_autoincrement=True,
