@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import jobs, leases, pool, ranking, records, versions, working_set
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.db.schema import Stage, images
 from whichnext.services.coordinator.line import Line, Lines
 from whichnext.services.coordinator.links import Links
 from whichnext.services.coordinator.ranking import Asked, Ranking
@@ -82,7 +82,7 @@ class Batches:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             with self._backend.db.read() as connection:
-                ready = pool.count(connection, *working_set.available(project.id, only), up_to=count)
+                ready = pool.count(connection, *working_set.available(connection, project.id, only), up_to=count)
                 if ready == count or time.monotonic() > deadline or not jobs.is_busy(connection, project):
                     return project, ready > 0
                 if project.problem and not ready:
@@ -145,7 +145,7 @@ def _batch(
     version: Record | None,
 ) -> Batch:
     def any_at(stage: Stage) -> bool:
-        return pool.count(connection, pool.at(project.id, stage, Answer.NONE), *only.clauses(), up_to=1) > 0
+        return pool.count(connection, *working_set.unanswered(connection, project.id, only, stage), up_to=1) > 0
 
     state: BatchState = "ok"
     if len(items) < request.n and (any_at(Stage.WAITING) or jobs.is_busy(connection, project)):

@@ -11,8 +11,6 @@ from whichnext.services.coordinator.records import Project, Record
 from whichnext.shared.api.pool import ImageInfo, ImagePage, ImageState
 from whichnext.shared.errors import Invalid
 
-_FEW = 20_000
-
 
 def page(
     connection: Connection,
@@ -31,11 +29,8 @@ def page(
         where.append(images.c.class_id == project.classes[label])
     if narrowed := state or (label and "labeled"):
         matching = _in_state(project, narrowed)
-        # Walking the ids in order finds common states at once, but a rare one only after the whole pool.
-        if pool.count(connection, matching, up_to=_FEW) < _FEW:
-            where[0] = images.c.id.in_(select(images.c.id).where(matching).correlate(None))
-        else:
-            where.append(matching)
+        few = pool.if_few(connection, matching)
+        where[0] = matching if few is None else few
     query = select(images, pool.leased().label("leased")).where(*where).order_by(images.c.name)
     found = connection.execute(query.limit(limit + 1)).all()
     items = [

@@ -14,6 +14,7 @@ from whichnext.shared.api.projects import Counts
 from whichnext.shared.errors import NotFound
 
 RANKS = 2**63
+_FEW = 20_000
 
 
 def rank(name: str) -> int:
@@ -34,6 +35,17 @@ def leased() -> ColumnElement[bool]:
 def count(connection: Connection, *where: ColumnElement[bool], up_to: int | None = None) -> int:
     matching = select(images.c.id).where(*where).limit(up_to).subquery()
     return connection.execute(select(func.count()).select_from(matching)).scalar_one()
+
+
+def if_few(connection: Connection, *where: ColumnElement[bool]) -> ColumnElement[bool] | None:
+    """The matching images by id, unless there are many.
+
+    Walking an index in the wanted order meets common matches at once, but rare ones only after the whole pool.
+    A query that has this clause in place of its project starts from the matches, and sorts them.
+    """
+    if count(connection, *where, up_to=_FEW) == _FEW:
+        return None
+    return images.c.id.in_(select(images.c.id).where(*where).correlate(None))
 
 
 def is_embedding(connection: Connection, project: Project, answer: Answer | None = None) -> bool:

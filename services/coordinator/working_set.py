@@ -54,8 +54,15 @@ class WorkingSet:
     rotation: Rotation | None  # None if this is all that can be chosen from; else it lacks the next carried rows
 
 
-def available(project_id: int, only: Filter) -> list[ColumnElement[bool]]:
-    return [pool.at(project_id, Stage.EMBEDDED, Answer.NONE), ~pool.leased(), *only.clauses()]
+def unanswered(connection: Connection, project_id: int, only: Filter, stage: Stage) -> list[ColumnElement[bool]]:
+    clauses = only.clauses()
+    if clauses and (few := pool.if_few(connection, images.c.project_id == project_id, *clauses)) is not None:
+        return [few, images.c.stage == stage, images.c.answer == Answer.NONE]
+    return [pool.at(project_id, stage, Answer.NONE), *clauses]
+
+
+def available(connection: Connection, project_id: int, only: Filter) -> list[ColumnElement[bool]]:
+    return [*unanswered(connection, project_id, only, Stage.EMBEDDED), ~pool.leased()]
 
 
 def still_available(connection: Connection, project_id: int, only: Filter, rows: list[int]) -> dict[int, int]:
@@ -71,7 +78,7 @@ def draw(connection: Connection, project: Project, only: Filter, *, with_carried
     if project.rotation:
         stored = Rotation.model_validate(project.rotation)
         turn = stored.now if stored.event == event else stored.next
-    query = select(images.c.rank, images.c.row).where(*available(project.id, only)).order_by(images.c.rank)
+    query = select(images.c.rank, images.c.row).where(*available(connection, project.id, only)).order_by(images.c.rank)
     size = WINDOW + CARRY
     window = [*connection.execute(query.where(images.c.rank >= turn.cursor).limit(size)).all()]
     window += connection.execute(query.where(images.c.rank < turn.cursor).limit(size - len(window))).all()

@@ -125,6 +125,7 @@ images = Table(
     Index("ix_images_name", "project_id", "name", unique=True),
     Index("ix_images_state", "project_id", "stage", "answer", "rank", "row"),
     Index("ix_images_row", "project_id", "row", unique=True),
+    Index("ix_images_age", "project_id", "added_at"),
     Index("ix_images_digest", "digest"),
     sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
 )

@@ -81,6 +81,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_images")),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_images_age", "images", ["project_id", "added_at"], unique=False)
     op.create_index("ix_images_digest", "images", ["digest"], unique=False)
     op.create_index("ix_images_name", "images", ["project_id", "name"], unique=True)
     op.create_index("ix_images_row", "images", ["project_id", "row"], unique=True)
