@@ -1,6 +1,7 @@
 """Gaussian-process regression: exact up to SUPPORT labels, and from then on with those as inducing points."""
 
 import threading
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +55,7 @@ class Process:
         return result
 
 
-_processes: Recent[Process] = Recent(2)
+_processes: Recent[Process] = Recent(4)
 
 
 def process_for(data: TrainingSet) -> Process:
@@ -86,21 +87,23 @@ class _Sums:
         self.start = _exact(first)
         self.factor = cholesky(similarity(self.start.mean.support, self.start.mean.support), _JITTER)
         self._lock = threading.Lock()
-        self._seen = first[:0]
-        self._totals = self._none = self._terms(self._seen)
+        self._nothing = first[:0], self._terms(first[:0])
+        # A selection may still be at work on an older version, so the last few are kept.
+        self._remembered = deque([self._nothing], maxlen=4)
 
     def over(self, data: TrainingSet) -> tuple[Array, Array]:
         with self._lock:
-            if _key(data[: len(self._seen)]) != _key(self._seen):
-                self._seen, self._totals = data[:0], self._none
-            while (end := len(self._seen) + _BLOCK) <= len(data):
-                self._totals, self._seen = self._plus(data[len(self._seen) : end]), data[:end]
-            return self._plus(data[len(self._seen) :])
+            usable = [known for known in self._remembered if _key(data[: len(known[0])]) == _key(known[0])]
+            seen, totals = max(usable, key=lambda known: len(known[0]), default=self._nothing)
+            while (end := len(seen) + _BLOCK) <= len(data):
+                seen, totals = data[:end], self._plus(totals, data[len(seen) : end])
+                self._remembered.append((seen, totals))
+        return self._plus(totals, data[len(seen) :])
 
-    def _plus(self, data: TrainingSet) -> tuple[Array, Array]:
+    def _plus(self, totals: tuple[Array, Array], data: TrainingSet) -> tuple[Array, Array]:
         outer, inner = self._terms(data)
-        outer += self._totals[0]
-        return outer, inner + self._totals[1]
+        outer += totals[0]
+        return outer, inner + totals[1]
 
     def _terms(self, data: TrainingSet) -> tuple[Array, Array]:
         points, mean = data.points(), self.start.mean
