@@ -7,7 +7,6 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import data, protocol
-from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 
 BOUNDS = (
@@ -19,17 +18,14 @@ BOUNDS = (
 
 
 def accuracies(coordinator, dataset, seed, lifted):
-    trial, found = draw_trial(dataset.labels, seed), []
+    trial = draw_trial(dataset.labels, seed)
     budgets = protocol.doubling_budgets(dataset.labels, len(trial.pool))
     with ExitStack() as stack:
         for bound in lifted:
             stack.enter_context(mock.patch(bound, 10**6))
-        replay = stack.enter_context(Replay(coordinator, dataset, data.DEFAULT, trial))
-        for step in protocol.growing_steps(dataset.labels, budgets):
-            replay.label_up_to(step)
-            if step in budgets:
-                found.append(100 * replay.score().accuracy)
-    return budgets, found
+        steps = protocol.growing_steps(dataset.labels, budgets)
+        scores = protocol.scores_at(coordinator, dataset, data.DEFAULT, trial, steps, budgets)
+    return budgets, [100 * score.accuracy for score in scores]
 
 
 def main():

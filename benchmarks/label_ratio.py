@@ -5,23 +5,19 @@ from scipy.stats import gmean
 
 from benchmarks import data, peer, protocol
 from whichnext.services.model_training.geometry import fit_geometry
-from whichnext.simulation.replay import Replay
 from whichnext.simulation.scoring import labels_to_reach
 from whichnext.simulation.trial import draw_trial
 
 SEEDS = range(5)
 
 
-def our_accuracies(coordinator, dataset, config, seeds=SEEDS):
+def our_accuracies(coordinator, dataset, config):
     """The mean over seeds, after each of RATIO_BATCHES."""
-    found = []
-    for seed in seeds:
-        with Replay(coordinator, dataset, config, draw_trial(dataset.labels, seed)) as replay:
-            for number, step in enumerate(protocol.even_steps(dataset.labels, max(protocol.RATIO_BATCHES)), 1):
-                replay.label_up_to(step)
-                if number in protocol.RATIO_BATCHES:
-                    found.append(replay.score().accuracy)
-    return np.reshape(found, (len(seeds), -1)).mean(axis=0)
+    steps = protocol.even_steps(dataset.labels, max(protocol.RATIO_BATCHES))
+    budgets = [steps[number - 1] for number in protocol.RATIO_BATCHES]
+    trials = [draw_trial(dataset.labels, seed) for seed in SEEDS]
+    runs = [protocol.scores_at(coordinator, dataset, config, trial, steps, budgets) for trial in trials]
+    return np.mean([[score.accuracy for score in run] for run in runs], axis=0)
 
 
 def ratio(labels, ours, theirs):

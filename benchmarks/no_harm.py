@@ -6,7 +6,6 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import data, peer, protocol
-from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 
 SEEDS = range(10)
@@ -26,13 +25,8 @@ def renamed(dataset, condition, seed):
 
 
 def ours(coordinator, dataset, trial, steps, budgets):
-    found = []
-    with Replay(coordinator, dataset, data.DEFAULT, trial) as replay:
-        for step in steps:
-            replay.label_up_to(step)
-            if step in budgets:
-                found.append(replay.score().balanced_accuracy)
-    return found
+    scores = protocol.scores_at(coordinator, dataset, data.DEFAULT, trial, steps, budgets)
+    return [score.balanced_accuracy for score in scores]
 
 
 def compare(arguments, coordinator, name):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 
 PEER_BATCHES = 40
@@ -50,3 +51,14 @@ def hard_trial(labels, seed, condition):
     members = trial.pool[labels[trial.pool] == thinned]
     keep = max(1, round((len(trial.pool) - len(members)) / 99))
     return replace(trial, pool=np.setdiff1d(trial.pool, random.permutation(members)[keep:]))
+
+
+def scores_at(coordinator, dataset, config, trial, steps, budgets):
+    """Our scores at those of the label counts in `steps` that are among `budgets`."""
+    found = []
+    with Replay(coordinator, dataset, config, trial) as replay:
+        for step in steps:
+            replay.label_up_to(step)
+            if step in budgets:
+                found.append(replay.score())
+    return found

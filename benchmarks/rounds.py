@@ -20,16 +20,13 @@ def annotate(running, classes, rounds, who):
     with running.client() as http:
         batch = server.next_ids(http, 10, annotator=who)
         for _ in range(rounds):
-            started = time.perf_counter()
-            server.post_labels(http, {i: synthetic.label_of(i, classes) for i in batch}, who)
-            batch = server.next_ids(http, 10, annotator=who)
-            seconds.append(time.perf_counter() - started)
+            batch, took = synthetic.timed_round(http, batch, classes, annotator=who)
+            seconds.append(took)
     return seconds
 
 
 def peer_rounds(size, classes, labels, rounds):
-    vectors, known = synthetic.matrix(size, classes), np.full(size, np.nan)
-    known[:labels] = np.arange(labels) % classes
+    vectors, known = synthetic.labelled_matrix(size, classes, labels)
     seconds = []
     for _ in range(rounds):
         started = time.perf_counter()

@@ -3,10 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from benchmarks import data
+from benchmarks import data, protocol
 from whichnext.cli.simulating import embedded_folder
 from whichnext.simulation.dataset import class_folders, class_of
-from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 
 FRAME = (1344, 896)
@@ -40,13 +39,9 @@ def write_marks(source, folder, count=300):
 
 
 def curve(coordinator, dataset, config, seed):
-    found = []
-    with Replay(coordinator, dataset, config, draw_trial(dataset.labels, seed)) as replay:
-        for step in range(10, BUDGETS[-1] + 1, 10):
-            replay.label_up_to(step)
-            if step in BUDGETS:
-                found.append(100 * replay.score().balanced_accuracy)
-    return found
+    trial, steps = draw_trial(dataset.labels, seed), range(10, BUDGETS[-1] + 1, 10)
+    scores = protocol.scores_at(coordinator, dataset, config, trial, steps, BUDGETS)
+    return [100 * score.balanced_accuracy for score in scores]
 
 
 def main():

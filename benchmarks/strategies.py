@@ -43,8 +43,7 @@ PEERS = {
 
 
 def _peer_round(name, pipe):
-    vectors, known = synthetic.matrix(SIZE, CLASSES), np.full(SIZE, np.nan)
-    known[:LABELS] = np.arange(LABELS) % CLASSES
+    vectors, known = synthetic.labelled_matrix(SIZE, CLASSES, LABELS)
     strategy, given = PEERS[name]()
     pipe.send("started")
     try:
@@ -82,10 +81,8 @@ def main():
         for name in (item["name"] for item in http.get("/strategies").json()["items"]):
             seconds = []
             for _ in range(3):
-                started = time.perf_counter()
-                server.post_labels(http, {i: synthetic.label_of(i, CLASSES) for i in batch})
-                batch = server.next_ids(http, 10, strategy=name)
-                seconds.append(time.perf_counter() - started)
+                batch, took = synthetic.timed_round(http, batch, CLASSES, strategy=name)
+                seconds.append(took)
             theirs = f"; scikit-activeml {peer_time(name, patience)}" if patience and name in PEERS else ""
             print(f"{name}: median {np.median(seconds):.2f} s, slowest {max(seconds):.2f} s{theirs}", flush=True)
 

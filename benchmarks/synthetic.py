@@ -1,5 +1,7 @@
 """Pools of any size that behave somewhat like embeddings: overlapping classes with a decaying spectrum."""
 
+import time
+
 import numpy as np
 
 from benchmarks import server
@@ -35,3 +37,17 @@ def fill(http, size, classes, labels):
 
 def matrix(size, classes):
     return np.vstack([block(start, min(BLOCK, size - start), classes) for start in range(0, size, BLOCK)])
+
+
+def labelled_matrix(size, classes, labels):
+    """What `fill` loads, as the peer takes it: the vectors, and labels that are NaN where unknown."""
+    known = np.full(size, np.nan)
+    known[:labels] = np.arange(labels) % classes
+    return matrix(size, classes), known
+
+
+def timed_round(http, batch, classes, **request):
+    """Label a batch and get the next ten. Gives those, and the seconds that it took."""
+    started = time.perf_counter()
+    server.post_labels(http, {i: label_of(i, classes) for i in batch}, request.get("annotator"))
+    return server.next_ids(http, 10, **request), time.perf_counter() - started

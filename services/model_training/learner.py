@@ -44,6 +44,11 @@ class TrainingSet:
     def __getitem__(self, which: Array | slice) -> "TrainingSet":
         return replace(self, rows=self.rows[which], labels=self.labels[which])
 
+    @property
+    def key(self) -> Hashable:
+        """Equal for sets on which a fit gives the same result."""
+        return self.context, self.classes, self.rows.tobytes(), self.labels.tobytes()
+
     def points(self) -> Points:
         return self.locate(self.rows)
 

@@ -15,9 +15,9 @@ class Placements:
     def __init__(self, geometry: Geometry, reader: VectorReader) -> None:
         self.geometry = geometry
         self._reader = reader
-        self._empty = vars(geometry.place(np.empty((0, sum(view.size for view in geometry.views)), np.float32)))
-        capacity = min(_BYTES // sum(array.shape[1] * array.itemsize for array in self._empty.values()), 100_000)
-        self._slabs = self._allocate(capacity)
+        empty = vars(geometry.place(np.empty((0, sum(view.size for view in geometry.views)), np.float32)))
+        capacity = min(_BYTES // sum(array.shape[1] * array.itemsize for array in empty.values()), 100_000)
+        self._slabs = {name: np.zeros((capacity, array.shape[1]), array.dtype) for name, array in empty.items()}
         self._rows = np.full(capacity, -1, np.int64)
         self._used = np.zeros(capacity, np.int64)
         self._slots: dict[int, int] = {}
@@ -37,9 +37,6 @@ class Placements:
                 result[name][missing[part]] = values
             self._remember(rows[missing[part]], placed)
         return Placed(**result)
-
-    def _allocate(self, count: int) -> dict[str, Array]:
-        return {name: np.zeros((count, array.shape[1]), array.dtype) for name, array in self._empty.items()}
 
     def _remember(self, rows: Array, placed: dict[str, Array]) -> None:
         with self._lock:

@@ -59,11 +59,7 @@ _processes: Recent[Process] = Recent(4)
 
 
 def process_for(data: TrainingSet) -> Process:
-    return _processes.get(_key(data), lambda: _exact(data) if len(data) <= SUPPORT else _sparse(data))
-
-
-def _key(data: TrainingSet) -> tuple[object, ...]:
-    return data.context, data.classes, data.rows.tobytes(), data.labels.tobytes()
+    return _processes.get(data.key, lambda: _exact(data) if len(data) <= SUPPORT else _sparse(data))
 
 
 def _exact(data: TrainingSet) -> Process:
@@ -93,7 +89,7 @@ class _Sums:
 
     def over(self, data: TrainingSet) -> tuple[Array, Array]:
         with self._lock:
-            usable = [known for known in self._remembered if _key(data[: len(known[0])]) == _key(known[0])]
+            usable = [known for known in self._remembered if data[: len(known[0])].key == known[0].key]
             seen, totals = max(usable, key=lambda known: len(known[0]), default=self._nothing)
             while (end := len(seen) + _BLOCK) <= len(data):
                 seen, totals = data[:end], self._plus(totals, data[len(seen) : end])
@@ -116,7 +112,7 @@ _sums: Recent[_Sums] = Recent(2)
 
 def _sparse(data: TrainingSet) -> Process:
     """The deterministic training conditional (Seeger, Williams and Lawrence, 2003)."""
-    sums = _sums.get(_key(data[:SUPPORT]), lambda: _Sums(data[:SUPPORT]))
+    sums = _sums.get(data[:SUPPORT].key, lambda: _Sums(data[:SUPPORT]))
     outer, inner = sums.over(data)
     start = sums.start.mean
     precision = cholesky(outer, start.kernel.noise)

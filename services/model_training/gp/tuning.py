@@ -28,7 +28,7 @@ def kernel_for(data: TrainingSet) -> Kernel:
     while step <= min(len(data), MOST_LABELS):
         count, step = step, math.ceil(step * 1.25)
     first = data[:count]
-    return _tuned.get((data.context, data.classes, first.rows.tobytes(), first.labels.tobytes()), lambda: _tune(first))
+    return _tuned.get(first.key, lambda: _tune(first))
 
 
 def _tune(data: TrainingSet) -> Kernel:
