@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.roots import Roots
+from whichnext.shared.contracts.detection import Detection
+from whichnext.shared.contracts.exploration import Exploration
 from whichnext.shared.contracts.extraction import FeatureExtraction
 from whichnext.shared.contracts.strategy import QueryStrategy
 from whichnext.shared.contracts.training import ModelTraining
@@ -23,6 +25,8 @@ class Backend:
     extraction: FeatureExtraction
     training: ModelTraining
     strategy: QueryStrategy
+    detection: Detection
+    exploration: Exploration
     stopping: threading.Event = field(default_factory=threading.Event)
     # By kind of job: set when there is a new one.
     work: defaultdict[str, threading.Event] = field(default_factory=lambda: defaultdict(threading.Event))

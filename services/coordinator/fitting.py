@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from sqlalchemy import Connection, insert, select, update
 
-from whichnext.services.coordinator import history, pool, records, spaces, versions
+from whichnext.services.coordinator import encoders, history, pool, records, spaces, versions, webhooks
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
@@ -20,8 +20,8 @@ from whichnext.shared.contracts.training import GEOMETRY_SAMPLE, FitRequest, Geo
 
 def can_fit(connection: Connection, project: Project, newest: Record | None) -> bool:
     """After a change of encoder, the old model serves until every labelled image has its new vector."""
-    if project.space.external:
-        return project.space.info is not None
+    if not encoders.can_describe(project):
+        return False
     changed = newest is not None and newest.space_id != project.space.id
     return not (changed and pool.is_embedding(connection, project, Answer.LABELED))
 
@@ -36,8 +36,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         newest = versions.latest(connection, project)
         if (newest and newest.revision == project.revision) or not can_fit(connection, project, newest):
             return
-    info = project.space.info or backend.extraction.describe(project.space.encoder)
-    project = spaces.identified(backend, project, info)
+    project, info = encoders.described(backend, project)
     # The slow preparations come first, so that the labels and the pool read after them are fresh.
     _name_vectors(backend, project, info, newest)
     with backend.db.read() as connection:
@@ -81,6 +80,8 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         connection.execute(insert(schema.versions), {**values, **made, "kept": False})
         records.change(connection, project.id, last_version=number)
         versions.thin(connection, project.id, number)
+        if result.can_predict:
+            webhooks.announce(connection, project, "model.ready", version=number, labels=len(rows))
 
 
 def refresh_geometry(backend: Backend, project_id: int) -> bool:

@@ -62,7 +62,13 @@ def of_image(connection: Connection, image_id: int) -> LabelHistory:
     events = connection.execute(select(label_events).where(label_events.c.image_id == image_id).order_by("id"))
     return LabelHistory(
         items=[
-            LabelEvent(kind=e.kind, label=e.label, annotator=e.annotator or None, created_at=moment(e.created_at))
+            LabelEvent(
+                kind=e.kind,
+                label=e.label,
+                source="human",
+                annotator=e.annotator or None,
+                created_at=moment(e.created_at),
+            )
             for e in events
         ]
     )

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, func, insert, select, update
 
-from whichnext.services.coordinator import pool, records
+from whichnext.services.coordinator import pool, records, webhooks
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Stage, images, job_errors, jobs
 from whichnext.services.coordinator.records import Project, Record
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 IMPORT = "import"
 EMBED = "embed"
+RULES = "rules"
 OPEN = jobs.c.state.in_(("queued", "running"))
 
 _LEASE_SECONDS = 60
@@ -50,9 +51,18 @@ def want_embedding(backend: Backend, connection: Connection, project: Project) -
         queue(backend, connection, project.id, EMBED, {})
 
 
+def want_rules(connection: Connection, project: Project) -> None:
+    """Have the project's rules applied to the images that joined its pool."""
+
+
 def is_busy(connection: Connection, project: Project) -> bool:
     """Whether images are still on their way into the pool."""
-    return connection.execute(select(jobs.c.id).where(jobs.c.project_id == project.id, OPEN)).first() is not None
+    return (
+        connection.execute(
+            select(jobs.c.id).where(jobs.c.project_id == project.id, jobs.c.kind.in_((IMPORT, EMBED)), OPEN)
+        ).first()
+        is not None
+    )
 
 
 def change(connection: Connection, job_id: str, **values: Any) -> None:
@@ -87,6 +97,7 @@ def settle_imports(connection: Connection, project: Project) -> bool:
     ]
     for job_id in finished:
         change(connection, job_id, state="done", spec={})
+        webhooks.announce(connection, project, "import.done", job=job_id)
     return bool(finished)
 
 

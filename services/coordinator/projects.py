@@ -5,27 +5,19 @@ import uuid
 
 from sqlalchemy import Connection, insert, select
 
-from whichnext.services.coordinator import classes, jobs, pool, ranking, records, spaces
+from whichnext.services.coordinator import classes, encoders, jobs, pool, ranking, records, spaces
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
-from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
-from whichnext.shared.contracts.wire import Catalog, Member, Nothing
 from whichnext.shared.errors import Conflict, Invalid
-from whichnext.shared.registry import unknown
 
 _NAME = re.compile(rf"\w[\w .-]{{0,{limits.NAME_LENGTH - 1}}}")
 _FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed"}
-
-
-def encoders(backend: Backend) -> Catalog:
-    external = Member(name=EXTERNAL, description="The caller sends the vectors.")
-    return Catalog(items=[*backend.extraction.catalog(Nothing()).items, external])
 
 
 def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT) -> Status:
@@ -76,7 +68,7 @@ def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) ->
 def _merged(backend: Backend, project: Project | None, change: ProjectChange) -> ProjectConfig:
     config = project.config if project else ProjectConfig(encoder=backend.default_encoder)
     given = change.model_dump(exclude_unset=True, exclude={"classes"})
-    for member in ("learner", "strategy"):
+    for member in ("encoder", "learner", "strategy"):
         if given.get(member, getattr(config, member)) != getattr(config, member):
             given.setdefault(f"{member}_options", {})
     return config.model_copy(update=given)
@@ -87,15 +79,7 @@ def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known
     given = change.model_fields_set
     if config.task != "single":
         raise Invalid("Only the task 'single', with one class for each image, is supported.")
-    if config.encoder == EXTERNAL and (config.crop or config.tiles):
-        raise Invalid("`crop` and `tiles` need an encoder that sees the pictures; `external` does not.")
-    if "encoder" in given and config.encoder != EXTERNAL:
-        known = [member.name for member in backend.extraction.catalog(Nothing()).items]
-        parts = config.encoder.split("+")
-        if wrong := [part for part in parts if part not in known]:
-            raise unknown("encoder", wrong[0], [*known, "several of those joined by +", EXTERNAL])
-        if len(set(parts)) < len(parts):
-            raise Invalid(f"{config.encoder!r} names an encoder twice. Name each once.")
+    encoders.check(backend, config, given)
     if given & {"learner", "learner_options"}:
         backend.training.check(LearnerChoice(name=config.learner, options=config.learner_options))
     if given & {"strategy", "strategy_options"}:

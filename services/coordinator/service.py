@@ -6,7 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from whichnext.services.coordinator import home_folder, imports, jobs, links, projects, records, versions
+from whichnext.services.coordinator import (
+    detectors,
+    home_folder,
+    imports,
+    jobs,
+    links,
+    projects,
+    records,
+    versions,
+    webhooks,
+)
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.batches import Batches
 from whichnext.services.coordinator.embedding import Embedder
@@ -48,6 +58,8 @@ class Coordinator:
         jobs.release_all(backend)
         self._spawn(partial(jobs.work, backend, jobs.IMPORT, partial(imports.run, backend)))
         self._spawn(partial(jobs.work, backend, jobs.EMBED, Embedder(backend, self.trainer.retrain).step))
+        self._spawn(partial(detectors.work, backend))
+        self._spawn(partial(webhooks.deliver, backend))
         self._spawn(Janitor(backend).run)
 
     def check_ready(self) -> None:

@@ -81,6 +81,8 @@ def pool_changed(
             update(spaces).where(mine).values(added=spaces.c.added + added, removed=spaces.c.removed + removed)
         )
         project = records.reload(connection, project_id)
+    if added:
+        jobs.want_rules(connection, project)
     if labelled or outgrown(connection, project):
         records.revise(connection, project_id)
 

@@ -58,8 +58,8 @@ def parts_of(views: list[View]) -> list[Part]:
         return [span for view, span in spans_of(views) if view.kind in kinds]
 
     parts = [
-        Part(spans("meaning", "plain"), standardised=False),
-        Part(spans("plain"), standardised=True, keeps_length=True),
+        Part(spans("meaning", "histogram", "objects", "plain"), standardised=False),
+        Part(spans("objects", "plain"), standardised=True, keeps_length=True),
         Part(spans("texture"), standardised=True),
         Part(spans("tiles"), standardised=True),
     ]

@@ -6,7 +6,8 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from whichnext.shared import limits
-from whichnext.shared.api.base import Body, Items, Name
+from whichnext.shared.api.base import Body, Items, Name, optional
+from whichnext.shared.api.pool import Source
 from whichnext.shared.contracts.wire import Options
 
 BatchState = Literal["ok", "embedding", "all_leased", "exhausted"]
@@ -29,7 +30,8 @@ class BatchRequest(Body):
 
 
 class Suggestion(BaseModel):
-    label: str
+    label: str | None = Field(description="For tags, the likeliest of `labels`, or null if there is none.")
+    labels: list[str] | None = optional()
     confidence: float
 
 
@@ -67,6 +69,7 @@ class LabelItem(Body):
     id: str
     label: str | None = None
     labels: list[str] | None = None
+    unknown: list[str] = Field(default=[], description="With `labels`: tags that were not judged.")
     skip: bool = False
 
     @model_validator(mode="after")
@@ -88,6 +91,8 @@ class Accepted(BaseModel):
 class LabelEvent(BaseModel):
     kind: Literal["label", "skip", "undo", "merge"]
     label: str | None
+    labels: list[str] | None = optional()
+    source: Source
     annotator: str | None
     created_at: datetime
 

@@ -23,6 +23,7 @@ class VersionInfo(BaseModel):
     classes: list[str]
     encoder: str
     seed: int
+    thresholds: dict[str, float] | None = optional()
 
 
 class VersionList(BaseModel):
@@ -49,11 +50,19 @@ class PredictInput(Body):
         return self
 
 
+class Influence(BaseModel):
+    name: str
+    score: float = Field(description="The detector's.")
+    effect: float = Field(description="How far the predicted class's score would fall without this object.")
+
+
 class Prediction(BaseModel):
     id: str
     label: str | None = optional()
+    labels: list[str] | None = optional()
     confidence: float | None = optional()
     scores: dict[str, float] | None = optional()
+    objects: list[Influence] | None = optional()
     error: str | None = optional()
     kept: bool | None = optional()
     kept_as: str | None = optional()

@@ -8,6 +8,8 @@ from whichnext.shared.api.base import Body, Items, optional
 
 ImageState = Literal["embedding", "failed", "unlabeled", "leased", "labeled", "skipped"]
 
+Source = Literal["human", "rule"]
+
 # NaN and null pass here, so that they fail their own item and not the request.
 Vector = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(fail_fast=True)]
 
@@ -32,6 +34,8 @@ class ImageInfo(BaseModel):
     url: str | None
     state: ImageState
     label: str | None = optional()
+    labels: list[str] | None = optional()
+    source: Source | None = optional()
     error: str | None = optional()
 
 

@@ -1,6 +1,6 @@
 """Projects and their classes."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import BaseModel, Field, field_validator
 
@@ -8,15 +8,16 @@ from whichnext.shared import limits
 from whichnext.shared.api.base import Body, Name
 from whichnext.shared.contracts.extraction import EncoderChoice, Framing
 from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY
-from whichnext.shared.contracts.wire import Options
+from whichnext.shared.contracts.wire import Options, Task
 
 Share = Annotated[float, Field(ge=0, le=1)]
 TileCount = Annotated[int, Field(ge=1, le=8)]
 
 
 class ProjectConfig(Body):
-    task: Literal["single", "multi"] = "single"
+    task: Task = "single"
     encoder: str = ""
+    encoder_options: Options = {}
     crop: tuple[Share, Share, Share, Share] | None = Field(
         default=None, description="The part to look at: left, top, right, bottom, as shares of each picture."
     )
@@ -26,6 +27,12 @@ class ProjectConfig(Body):
     strategy: str = DEFAULT_STRATEGY
     strategy_options: Options = {}
     use_names: bool = Field(default=True, description="Let what the class names mean guide the model.")
+    thresholds: dict[Name, Share] = Field(
+        default={}, description="For tags: the score from which each is given, in place of the learnt one."
+    )
+    rules: list[Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
+        default=[], max_length=limits.RULES, description='Such as "sofa or tv, and no car: indoor".'
+    )
     stream_budget: Share = Field(default=0.05, description="The share of streamed images that may be kept.")
     seed: int = Field(default=0, ge=0, lt=2**32)
 
@@ -38,7 +45,9 @@ class ProjectConfig(Body):
 
     def encoder_choice(self) -> EncoderChoice:
         tiles = None if self.tiles == (1, 1) else self.tiles
-        return EncoderChoice(name=self.encoder, framing=Framing(crop=self.crop, tiles=tiles))
+        return EncoderChoice(
+            name=self.encoder, options=self.encoder_options, framing=Framing(crop=self.crop, tiles=tiles)
+        )
 
 
 class ProjectChange(ProjectConfig):

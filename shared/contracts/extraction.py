@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol
 
-from whichnext.shared.contracts.wire import Catalog, Nothing, Wire, WireArray
+from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire, WireArray
 from whichnext.shared.http.client import ServiceClient
 
 EXTERNAL = "external"
@@ -12,13 +12,16 @@ class View(Wire):
     """One stretch of a vector.
 
     A `meaning` view has cosine geometry. A `texture` or `tiles` view is standardised by dimension first.
+    A `histogram` view is of unit length already, and learners that can do so take it as it is.
+    An `objects` view has one score from 0 to 1 for each kind of object.
     Of a `plain` view nothing is known, and its length may matter.
     """
 
     name: str
     size: int
-    kind: Literal["meaning", "texture", "tiles", "plain"]
+    kind: Literal["meaning", "texture", "tiles", "histogram", "objects", "plain"]
     reads_names: bool = False  # class names can be embedded into this view
+    objects: list[str] = []  # what each number of an `objects` view scores
 
 
 class Framing(Wire):
@@ -30,6 +33,7 @@ class Framing(Wire):
 
 class EncoderChoice(Wire):
     name: str
+    options: Options = {}
     framing: Framing = Framing()
 
 

@@ -1,7 +1,7 @@
 """Messages between services, and their binary form: MessagePack, with arrays as .npy."""
 
 import io
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import msgpack
 import numpy as np
@@ -18,6 +18,8 @@ def _array(value: object) -> Array:
 
 
 Options = dict[str, JsonValue]
+Task = Literal["single", "multi"]
+BOTH_TASKS: tuple[Task, ...] = ("single", "multi")
 WireArray = Annotated[Array, GetPydanticSchema(lambda *_: no_info_plain_validator_function(_array))]
 
 
@@ -41,7 +43,7 @@ class Member(Wire):
 
     name: str
     description: str
-    tasks: list[str] = ["single"]
+    tasks: tuple[Task, ...] = BOTH_TASKS
 
 
 class Catalog(Wire):

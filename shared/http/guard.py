@@ -1,8 +1,10 @@
 """Who may call, from where, and with how large a body."""
 
+import base64
 import hmac
 import ipaddress
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -16,6 +18,7 @@ from whichnext.shared.http.problems import problem
 from whichnext.shared.settings import Settings
 
 SIGNED_PREFIX = "/signed/"
+BASIC_PREFIX = "/label-studio/"  # its caller can send no other credentials than HTTP Basic
 _OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
 
 
@@ -44,8 +47,7 @@ class Access:
         origin = headers.get("origin")
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
             raise Forbidden(f"Pages from {origin!r} may not call this service. Call it from a server instead.")
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        known = scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self.token.encode())
+        known = hmac.compare_digest(_offered_token(path, headers), self.token.encode())
         if not known and path not in _OPEN_PATHS:
             raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the token.")
 
@@ -80,6 +82,15 @@ class Guard:
             return message
 
         return await self._app(scope, counted, send)
+
+
+def _offered_token(path: str, headers: Headers) -> bytes:
+    """With HTTP Basic, it is the password."""
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic" and path.startswith(BASIC_PREFIX):
+        with suppress(ValueError):
+            return base64.b64decode(value).partition(b":")[2]
+    return value.strip().encode() if scheme.lower() == "bearer" else b""
 
 
 def _host_name(host: str) -> str:

@@ -1,6 +1,6 @@
 """A worker service over HTTP: one POST route for each method of its protocol."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import get_type_hints
 
 from fastapi import FastAPI, Request, Response
@@ -14,11 +14,13 @@ from whichnext.shared.http.client import MSGPACK
 from whichnext.shared.http.guard import Access
 
 
-def worker_app(name: str, protocol: type, service: object, access: Access) -> FastAPI:
+def worker_app(name: str, services: Mapping[type, object], access: Access) -> FastAPI:
+    """`services` maps each protocol to the class that serves it."""
     app = service_app(name, access, lambda _path, _media: 2 * limits.UPLOAD_BYTES, lambda: None)
-    for method, declared in vars(protocol).items():
-        if not method.startswith("_"):
-            _add_route(app, method, get_type_hints(declared)["request"], getattr(service, method))
+    for protocol, service in services.items():
+        for method, declared in vars(protocol).items():
+            if not method.startswith("_"):
+                _add_route(app, method, get_type_hints(declared)["request"], getattr(service, method))
     return app
 
 

@@ -1,5 +1,6 @@
 """The one place where the services are put together, as classes in this process or as clients of others."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from fastapi import FastAPI
@@ -10,8 +11,12 @@ from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.roots import Roots
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.services.feature_extraction.service import FeatureExtractionService
+from whichnext.services.model_training.exploration import ExplorationService
+from whichnext.services.model_training.particles.service import DetectionService
 from whichnext.services.model_training.service import ModelTrainingService
 from whichnext.services.query_strategy.service import QueryStrategyService
+from whichnext.shared.contracts.detection import Detection, DetectionClient
+from whichnext.shared.contracts.exploration import Exploration, ExplorationClient
 from whichnext.shared.contracts.extraction import FeatureExtraction, FeatureExtractionClient
 from whichnext.shared.contracts.strategy import QueryStrategy, QueryStrategyClient
 from whichnext.shared.contracts.training import ModelTraining, ModelTrainingClient
@@ -34,6 +39,18 @@ def model_training(settings: Settings) -> ModelTraining:
     return ModelTrainingService(Store.at(settings.store()))
 
 
+def detection(settings: Settings) -> Detection:
+    if settings.model_training_url:
+        return DetectionClient(settings.model_training_url, settings.secret())
+    return DetectionService(Store.at(settings.store()))
+
+
+def exploration(settings: Settings) -> Exploration:
+    if settings.model_training_url:
+        return ExplorationClient(settings.model_training_url, settings.secret())
+    return ExplorationService(Store.at(settings.store()))
+
+
 def query_strategy(settings: Settings) -> QueryStrategy:
     if settings.query_strategy_url:
         return QueryStrategyClient(settings.query_strategy_url, settings.secret())
@@ -44,7 +61,13 @@ def coordinator(settings: Settings) -> Coordinator:
     """It owns the database until its `with` block ends."""
     store = Store.at(settings.store())
     roots = Roots(settings.allow_root, private=(settings.data, store.root))
-    workers = feature_extraction(settings), model_training(settings), query_strategy(settings)
+    workers = (
+        feature_extraction(settings),
+        model_training(settings),
+        query_strategy(settings),
+        detection(settings),
+        exploration(settings),
+    )
     return Coordinator(
         Backend(Database(settings.database()), store, VectorReader(store), roots, settings.encoder, *workers)
     )
@@ -56,10 +79,10 @@ def public_app(running: Coordinator, settings: Settings) -> FastAPI:
 
 def service_app(name: str, settings: Settings) -> FastAPI:
     """A worker always does the work itself, though its environment may name its own URL."""
-    protocol, build = {
-        "feature-extraction": (FeatureExtraction, feature_extraction),
-        "model-training": (ModelTraining, model_training),
-        "query-strategy": (QueryStrategy, query_strategy),
-    }[name]
+    sides: dict[str, dict[type, Callable[[Settings], object]]] = {
+        "feature-extraction": {FeatureExtraction: feature_extraction},
+        "model-training": {ModelTraining: model_training, Detection: detection, Exploration: exploration},
+        "query-strategy": {QueryStrategy: query_strategy},
+    }
     local = replace(settings, feature_extraction_url=None, model_training_url=None, query_strategy_url=None)
-    return worker_app(name, protocol, build(local), Access.of(settings))
+    return worker_app(name, {protocol: build(local) for protocol, build in sides[name].items()}, Access.of(settings))

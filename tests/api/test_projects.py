@@ -39,7 +39,7 @@ def test_the_registries_are_listed(deployment):
     for route, member in (("strategies", "badge"), ("learners", "svm"), ("encoders", "external")):
         items = {item["name"]: item for item in ok(deployment.http.get(f"/{route}"))["items"]}
         assert items[member]["description"]
-        assert items[member]["tasks"] == ["single"]
+        assert "single" in items[member]["tasks"]
 
 
 def test_rename_merge_relabel_and_remove(external):

@@ -5,7 +5,20 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from pydantic.json_schema import models_json_schema
 
-from whichnext.services.coordinator.api import bodies, image_routes, label_routes, model_routes, project_routes
+from whichnext.services.coordinator.api import (
+    bodies,
+    detection_routes,
+    exchange_routes,
+    image_routes,
+    label_routes,
+    ml_backend_routes,
+    model_routes,
+    overview_routes,
+    page_routes,
+    project_routes,
+    study_routes,
+    webhook_routes,
+)
 from whichnext.services.coordinator.gauges import Gauges
 from whichnext.services.coordinator.receipts import Replay
 from whichnext.services.coordinator.service import Coordinator
@@ -13,6 +26,18 @@ from whichnext.shared.http.app import service_app
 from whichnext.shared.http.guard import Access
 from whichnext.shared.http.problems import MEDIA_TYPE, Problem
 
+_AT_THE_ROOT = (project_routes, image_routes, page_routes, study_routes, ml_backend_routes)
+_BELOW_A_PROJECT = (
+    exchange_routes,
+    label_routes,
+    model_routes,
+    detection_routes,
+    overview_routes,
+    image_routes,
+    project_routes,
+    study_routes,
+    webhook_routes,
+)
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
 }
@@ -23,9 +48,9 @@ def coordinator_app(coordinator: Coordinator, access: Access, public_url: str | 
     app.description = "Every route below `/projects/{project}` is also at the root, for the project `default`."
     app.state.coordinator, app.state.public_url = coordinator, public_url
     app.add_exception_handler(Replay, _replayed)
-    for top in (project_routes.top, image_routes.top):
-        app.include_router(top, responses=_PROBLEMS)
-    for routes in (label_routes, model_routes, image_routes, project_routes):
+    for routes in _AT_THE_ROOT:
+        app.include_router(routes.top, responses=_PROBLEMS)
+    for routes in _BELOW_A_PROJECT:
         app.include_router(
             routes.router, prefix="/projects/{project}", dependencies=[Depends(_named)], responses=_PROBLEMS
         )

@@ -6,7 +6,7 @@ from typing import Annotated, TypeVarTuple
 from fastapi import APIRouter, Path
 from sqlalchemy import Connection
 
-from whichnext.services.coordinator import classes, jobs, projects, records
+from whichnext.services.coordinator import classes, encoders, jobs, projects, records
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import Call, ThisCall
 from whichnext.services.coordinator.records import Project
@@ -73,7 +73,7 @@ def list_learners(call: ThisCall) -> Catalog:
 
 @top.get("/encoders")
 def list_encoders(call: ThisCall) -> Catalog:
-    return projects.encoders(call.backend)
+    return encoders.catalog(call.backend)
 
 
 @router.get("")

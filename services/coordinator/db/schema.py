@@ -1,4 +1,4 @@
-"""The tables. A change here needs a revision under migrations/versions. Times are seconds since 1970."""
+"""The core tables. A change here needs a revision under migrations/versions. Times are seconds since 1970."""
 
 from enum import IntEnum
 
@@ -39,18 +39,18 @@ metadata = MetaData(
     }
 )
 
-_Id = BigInteger().with_variant(Integer, "sqlite")
+Id = BigInteger().with_variant(Integer, "sqlite")
 
 
-def _owner(table: str, *, primary_key: bool = False) -> Column[int]:
+def owner(table: str, *, primary_key: bool = False) -> Column[int]:
     reference = ForeignKey(f"{table}s.id", ondelete="CASCADE")
-    return Column(f"{table}_id", _Id, reference, nullable=False, primary_key=primary_key)
+    return Column(f"{table}_id", Id, reference, nullable=False, primary_key=primary_key)
 
 
 projects = Table(
     "projects",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("uid", Text, nullable=False),  # names its folder in the store
     Column("name", Text, unique=True),  # null once deleted, until its rows are purged
     Column("config", JSON, nullable=False),
@@ -68,8 +68,8 @@ projects = Table(
 classes = Table(
     "classes",
     metadata,
-    Column("id", _Id, primary_key=True),  # also their order
-    _owner("project"),
+    Column("id", Id, primary_key=True),  # also their order
+    owner("project"),
     Column("name", Text, nullable=False),
     Index("ix_classes_name", "project_id", "name", unique=True),
     sqlite_autoincrement=True,
@@ -79,8 +79,8 @@ classes = Table(
 spaces = Table(
     "spaces",
     metadata,
-    Column("id", _Id, primary_key=True),
-    _owner("project"),
+    Column("id", Id, primary_key=True),
+    owner("project"),
     Column("encoder", JSON, nullable=False),
     Column("info", JSON(none_as_null=True)),  # null until the encoder has answered
     Column("rows", BigInteger, nullable=False, default=0),
@@ -96,7 +96,7 @@ spaces = Table(
 shards = Table(
     "shards",
     metadata,
-    _owner("space", primary_key=True),
+    owner("space", primary_key=True),
     Column("start", BigInteger, primary_key=True),
     Column("key", Text, nullable=False),
 )
@@ -104,8 +104,8 @@ shards = Table(
 images = Table(
     "images",
     metadata,
-    Column("id", _Id, primary_key=True),
-    _owner("project"),
+    Column("id", Id, primary_key=True),
+    owner("project"),
     Column("name", Text, nullable=False),  # the caller's id
     Column("rank", BigInteger, nullable=False),  # a hash of the name: a shuffle that ignores import order
     Column("digest", Text),  # of the file; null where only a vector was sent
@@ -118,8 +118,8 @@ images = Table(
     Column("error", Text),
     Column("job_id", Text),  # the import that brought it
     Column("answer", SmallInteger, nullable=False),  # this and the next three derive from `answers`
-    Column("class_id", _Id),
-    Column("event_id", _Id),
+    Column("class_id", Id),
+    Column("event_id", Id),
     Column("round", BigInteger),
     Column("added_at", Double, nullable=False),
     Index("ix_images_name", "project_id", "name", unique=True),
@@ -134,9 +134,9 @@ images = Table(
 label_events = Table(
     "label_events",
     metadata,
-    Column("id", _Id, primary_key=True),
-    _owner("project"),
-    Column("image_id", _Id, nullable=False),
+    Column("id", Id, primary_key=True),
+    owner("project"),
+    Column("image_id", Id, nullable=False),
     Column("annotator", Text, nullable=False),
     Column("kind", Text, nullable=False),  # label, skip, undo or merge
     Column("label", Text),
@@ -151,18 +151,18 @@ label_events = Table(
 answers = Table(
     "answers",
     metadata,
-    _owner("image", primary_key=True),
+    owner("image", primary_key=True),
     Column("annotator", Text, primary_key=True),
-    Column("class_id", _Id),  # null for a skip
-    Column("event_id", _Id, nullable=False),
+    Column("class_id", Id),  # null for a skip
+    Column("event_id", Id, nullable=False),
     Index("ix_answers_class", "class_id"),
 )
 
 leases = Table(
     "leases",
     metadata,
-    _owner("image", primary_key=True),
-    _owner("project"),
+    owner("image", primary_key=True),
+    owner("project"),
     Column("annotator", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
     Index("ix_leases_expiry", "project_id", "expires_at"),
@@ -171,11 +171,11 @@ leases = Table(
 versions = Table(
     "versions",
     metadata,
-    _owner("project", primary_key=True),
+    owner("project", primary_key=True),
     Column("number", Integer, primary_key=True),
-    _owner("space"),
+    owner("space"),
     Column("revision", BigInteger, nullable=False),
-    Column("last_event", _Id, nullable=False),
+    Column("last_event", Id, nullable=False),
     Column("key", Text, nullable=False),
     Column("geometry", Text, nullable=False),
     Column("names", Text),
@@ -193,7 +193,7 @@ jobs = Table(
     "jobs",
     metadata,
     Column("id", Text, primary_key=True),
-    _owner("project"),
+    owner("project"),
     Column("kind", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("spec", JSON, nullable=False),
@@ -208,7 +208,7 @@ jobs = Table(
 job_errors = Table(
     "job_errors",
     metadata,
-    Column("id", _Id, primary_key=True),
+    Column("id", Id, primary_key=True),
     Column("job_id", Text, ForeignKey("jobs.id", ondelete="CASCADE"), nullable=False),
     Column("item", Text, nullable=False),
     Column("error", Text, nullable=False),

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from whichnext.cli import connect_command, detect_command, exchange_commands
 from whichnext.cli import options as o
 from whichnext.shared import limits
 from whichnext.shared.errors import WhichnextError
@@ -18,6 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+app.add_typer(detect_command.app)
+app.add_typer(exchange_commands.app)
+app.add_typer(connect_command.app, name="connect")
 
 
 class Service(StrEnum):
@@ -33,8 +39,11 @@ def serve(
         Path | None, typer.Argument(envvar="WHICHNEXT_FOLDER", exists=True, file_okay=False, help="Images to import.")
     ] = None,
     classes: Annotated[str | None, o.option("classes", "Class names, separated by commas.")] = None,
-    task: Annotated[str | None, o.option("task", "single: one class for each image.")] = None,
+    task: Annotated[
+        str | None, o.option("task", "single: one class for each image. multi: any number of tags.")
+    ] = None,
     encoder: o.Encoder = None,
+    encoder_option: o.EncoderOption = None,
     crop: o.Crop = None,
     tiles: o.Tiles = None,
     port: Annotated[int, o.option("port", "0 takes any free port.", min=0, max=65535)] = 8000,
@@ -54,7 +63,9 @@ def serve(
 
     places = {"data": data, "weights": weights, "cache": cache, "allow_root": allow_root}
     settings = o.settings(**places, encoder=encoder, host=host, allow_host=allow_host, public_url=public_url)
-    change = o.project_settings(classes=classes, task=task, encoder=encoder, crop=crop, tiles=tiles)
+    change = o.project_settings(
+        classes=classes, task=task, encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles
+    )
     serving.serve(settings, port, serving.Start(project, change, folder, watch, demo))
 
 
@@ -90,6 +101,7 @@ def embed(
     folder: Annotated[Path, typer.Argument(exists=True, file_okay=False)],
     out: Annotated[Path, o.option("out", "The .npz file to write.", dir_okay=False)],
     encoder: o.Encoder = None,
+    encoder_option: o.EncoderOption = None,
     crop: o.Crop = None,
     tiles: o.Tiles = None,
     weights: o.Weights = None,
@@ -102,7 +114,7 @@ def embed(
         o.settings(weights=weights, cache=cache),
         folder,
         out,
-        o.project_settings(encoder=encoder, crop=crop, tiles=tiles),
+        o.project_settings(encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles),
     )
 
 
@@ -127,6 +139,7 @@ def simulate(
     strategy: Annotated[str, o.option("strategy", "Separated by commas. Options: NAME:KEY=VALUE.")] = "auto,random",
     learner: Annotated[str, o.option("learner", "With options, as svm:kernel=linear.")] = "auto",
     encoder: o.Encoder = None,
+    encoder_option: o.EncoderOption = None,
     crop: o.Crop = None,
     tiles: o.Tiles = None,
     batch: Annotated[int, o.option("batch", "Labels in each round.", min=1, max=limits.BATCH)] = 5,
@@ -146,7 +159,9 @@ def simulate(
     """Replay known labels as the oracle, and report how each strategy learns."""
     from whichnext.cli import simulating
 
-    config = o.project_settings(encoder=encoder, crop=crop, tiles=tiles, use_names=not hide_names)
+    config = o.project_settings(
+        encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles, use_names=not hide_names
+    )
     experiment = simulating.Experiment(
         strategy.split(","), learner, batch, budget, seeds, start_per_class, test_share, noise
     )

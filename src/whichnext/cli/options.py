@@ -22,8 +22,10 @@ Weights = Annotated[
     Path | None, option("weights", "Take model weights from here, never from the hub.", exists=True, file_okay=False)
 ]
 Encoder = Annotated[
-    str | None, option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, or several joined by +.")
+    str | None,
+    option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, fisher, objects, or several joined by +."),
 ]
+EncoderOption = Annotated[list[str] | None, option("encoder-option", "KEY=VALUE, for fisher or objects.")]
 Project = Annotated[str, option("project", "The project's name.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
 AllowRoot = Annotated[
@@ -60,4 +62,10 @@ def project_settings(**given: Any) -> dict[str, Any]:
     for name, separator in (("classes", ","), ("crop", ","), ("tiles", "x")):
         if given.get(name):
             given[name] = [part.strip() for part in given[name].split(separator) if part.strip()]
+    if given.get("encoder_options"):
+        given["encoder_options"] = pairs(given["encoder_options"])
     return {name: value for name, value in given.items() if value is not None}
+
+
+def pairs(settings: list[str]) -> dict[str, Any]:
+    return {key.strip(): value for key, _, value in (setting.partition("=") for setting in settings)}

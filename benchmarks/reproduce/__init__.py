@@ -1,0 +1,1 @@
+"""Published experiments, run again. Each module has `add_options(parser)` and `run(arguments)`."""

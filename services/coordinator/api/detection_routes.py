@@ -1,0 +1,5 @@
+"""Boxes, detectors and detections."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["detection"])

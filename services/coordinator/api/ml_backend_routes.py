@@ -1,0 +1,5 @@
+"""Label Studio's ML-backend protocol."""
+
+from fastapi import APIRouter
+
+top = APIRouter(tags=["Label Studio"])

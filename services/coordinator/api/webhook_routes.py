@@ -1,0 +1,5 @@
+"""Subscriptions to events."""
+
+from fastapi import APIRouter
+
+router = APIRouter(tags=["webhooks"])

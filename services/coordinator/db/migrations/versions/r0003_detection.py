@@ -1,0 +1,8 @@
+"""Boxes and particle detectors."""
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Studies of people against the machine."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

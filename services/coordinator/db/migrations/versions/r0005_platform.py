@@ -1,0 +1,8 @@
+"""Webhooks, and what connectors keep of labelling platforms."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

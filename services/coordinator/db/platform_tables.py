@@ -1,0 +1,1 @@
+"""Webhooks, and what connectors keep of labelling platforms."""

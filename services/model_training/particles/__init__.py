@@ -1,0 +1,1 @@
+"""Finding small objects by sliding a patch classifier over a picture."""

@@ -1,0 +1,5 @@
+"""`whichnext detect`: its options."""
+
+import typer
+
+app = typer.Typer()

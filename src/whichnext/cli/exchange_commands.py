@@ -1,0 +1,5 @@
+"""Commands that move labels and models in and out: their options."""
+
+import typer
+
+app = typer.Typer()
