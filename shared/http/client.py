@@ -1,18 +1,19 @@
 """Calling another service."""
 
+from contextlib import suppress
 from typing import ClassVar, TypeVar
 
 import httpx
 
 from whichnext.shared.contracts.wire import Wire
-from whichnext.shared.errors import Unavailable, for_status
+from whichnext.shared.errors import Invalid, Unavailable, for_status
 
 MSGPACK = "application/vnd.msgpack"
 
 T = TypeVar("T", bound=Wire)
 
 
-def connect(url: str, token: str) -> httpx.Client:
+def connect(url: str, token: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
     return httpx.Client(
         base_url=url,
         headers={"Authorization": f"Bearer {token}"},
@@ -20,12 +21,21 @@ def connect(url: str, token: str) -> httpx.Client:
         timeout=httpx.Timeout(900, connect=5),
         # A proxy named in the environment must not see the token or the images.
         trust_env=False,
+        transport=transport or httpx.HTTPTransport(),  # one of its own still heeds SSL_CERT_FILE
     )
+
+
+def checked_url(url: str, of: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        parsed = httpx.URL(url.strip())
+        if parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16:
+            return parsed
+    raise Invalid(f"The address of {of} must start with http:// or https:// and a host, as http://localhost:8080.")
 
 
 def raise_problem(response: httpx.Response) -> None:
     """Raise the error that the other side raised."""
-    if response.is_error:
+    if not response.is_success:
         ours = response.headers.get("content-type") == "application/problem+json"
         detail = response.json()["detail"] if ours else f"{response.url} answered {response.status_code}."
         raise for_status(response.status_code if ours else 503)(detail)

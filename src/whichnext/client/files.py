@@ -1,0 +1,79 @@
+"""The files that a caller names, read a request's worth at a time."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tqdm import tqdm
+
+from whichnext.shared import decoding, folders, limits
+from whichnext.shared.errors import BadImage, NotFound
+
+StrPath = str | os.PathLike[str]
+Content = StrPath | bytes | BadImage  # an error stands for a file that cannot be read
+Entry = tuple[str, Content]
+Files = StrPath | Mapping[str, Content] | Iterable[StrPath | Entry]
+Progress = Callable[[int, int], object]  # takes how many are done, and of how many
+
+CALL_FILES = 64
+CALL_BYTES = 32 * limits.MIB
+
+
+def entries(files: Files) -> list[Entry]:
+    """A file's id is its name, or its path below the folder that was named."""
+    if isinstance(files, Mapping):
+        return list(files.items())
+    given = [files] if isinstance(files, str | os.PathLike) else files
+    return [entry for item in given for entry in ([item] if isinstance(item, tuple) else _below(Path(item)))]
+
+
+def calls(files: Sequence[Entry]) -> Iterator[list[tuple[str, bytes | BadImage]]]:
+    call: list[tuple[str, bytes | BadImage]] = []
+    size = 0
+    for name, content in files:
+        call.append((name, data := _read(content)))
+        size += len(data) if isinstance(data, bytes) else 0
+        if len(call) == CALL_FILES or size >= CALL_BYTES:
+            yield call
+            call, size = [], 0
+    if call:
+        yield call
+
+
+@contextmanager
+def reporting(title: str, progress: Progress | None) -> Iterator[Progress]:
+    """The caller's function, or else a bar that shows only on a terminal."""
+    if progress:
+        yield progress
+        return
+    with tqdm(desc=title, unit=" images", disable=None, leave=False) as bar:
+
+        def show(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+def _below(path: Path) -> list[Entry]:
+    if not path.exists() and not path.suffix:
+        raise NotFound(f"There is no file or folder {path}. Check the path.")
+    if not path.is_dir():
+        return [(path.name, path)]
+    found = folders.scan(path)
+    if not found.files and not found.errors:
+        raise NotFound(f"There are no images in {path}. Check the path.")
+    return [*found.files.items(), *((name, BadImage(error)) for name, error in found.errors.items())]
+
+
+def _read(content: Content) -> bytes | BadImage:
+    if isinstance(content, BadImage):
+        return content
+    try:
+        if not isinstance(content, bytes):
+            return folders.read_image_file(Path(content))
+        decoding.check_size(len(content))
+    except BadImage as error:
+        return error
+    return content
