@@ -7,19 +7,19 @@ from functools import partial
 import numpy as np
 from sqlalchemy import Connection, delete, select
 
-from whichnext.services.coordinator import admission, jobs, pool, records, sources, spaces, stored_vectors
+from whichnext.services.coordinator import admission, encoders, jobs, pool, records, sources, spaces, stored_vectors
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.records import Project, Record, Space
-from whichnext.shared import limits
 from whichnext.shared.arrays import Array
+from whichnext.shared.calls import in_calls
 from whichnext.shared.contracts.extraction import EmbedRequest, EncoderInfo
 from whichnext.shared.errors import BadImage, Conflict
 
 _STEP_SECONDS = 1.5
 _STEP_IMAGES = (16, 512)
-_CALL_BYTES = 64 * limits.MIB
+_SAMPLE_WAIT_SECONDS = 0.2
 
 Loader = Callable[[], bytes | str]
 
@@ -42,21 +42,20 @@ def vectors_of(
     results: dict[str, Array | str] = {**stored_vectors.by_digest(backend, info, {digest for digest, _ in files})}
     unreadable: dict[int, str] = {}
 
-    def calls() -> Iterator[dict[str, bytes | str]]:
-        call: dict[str, bytes | str] = {}
+    def unknown() -> Iterator[tuple[str, bytes | str]]:
+        asked = set(results)
         for index, (digest, load) in enumerate(files):
             try:
-                if digest not in results and digest not in call:
-                    call[digest] = load()
+                if digest not in asked:
+                    yield digest, load()
+                    asked.add(digest)
             except BadImage as error:
                 unreadable[index] = str(error)
-            if call and (index == len(files) - 1 or sum(map(len, call.values())) >= _CALL_BYTES):
-                yield call
-                call = {}
 
-    for call in calls():
-        reply = backend.extraction.embed(EmbedRequest(encoder=space.encoder, images=[*call.values()], urgent=urgent))
-        if reply.encoder != info:
+    for call in map(dict, in_calls(unknown(), most=_STEP_IMAGES[1])):
+        request = EmbedRequest(encoder=space.prepared_encoder, images=[*call.values()], urgent=urgent)
+        reply = backend.extraction.embed(request)
+        if not reply.encoder.matches(info):
             raise EncoderChanged(info, reply.encoder)
         results |= {d: error or vector for d, error, vector in zip(call, reply.errors, reply.vectors, strict=True)}
     return [unreadable.get(index) or results[digest] for index, (digest, _) in enumerate(files)]
@@ -85,14 +84,18 @@ class Embedder:
         self._retrain = retrain
 
     def step(self, job: Record) -> None:
-        backend, started = self._backend, time.monotonic()
+        backend = self._backend
         with backend.db.read() as connection:
-            project = records.reload(connection, job.project_id)
+            before = records.reload(connection, job.project_id)
+        project = encoders.up_to_date(backend, before)
+        if project is None:
+            with backend.db.write() as connection:
+                jobs.change(connection, job.id, run_after=time.time() + _SAMPLE_WAIT_SECONDS)
+            return
+        with backend.db.read() as connection:
             found = _next_waiting(connection, project, job.progress.get("step", _STEP_IMAGES[0]))
         results: list[Array | str] = []
-        if found:
-            project = spaces.identified(backend, project, backend.extraction.describe(project.space.encoder))
-            started = time.monotonic()
+        started = time.monotonic()
         if found and project.space.info and not project.space.external:
             results = vectors_of(backend, project.space, project.space.info, loaders(project, found), urgent=False)
         pairs = list(zip(found, results, strict=False))

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 
 from whichnext.services.coordinator.db.schema import classes, projects, spaces
 from whichnext.shared.api.projects import ProjectConfig
-from whichnext.shared.contracts.extraction import EXTERNAL, EncoderChoice, EncoderInfo
+from whichnext.shared.contracts.extraction import EXTERNAL, EncoderChoice, EncoderInfo, Prepared
 from whichnext.shared.errors import NotFound
 
 Record = Row[*tuple[Any, ...]]
@@ -36,6 +36,15 @@ class Space:
         info = row.info and EncoderInfo.model_validate(row.info)
         counters = row.rows, row.added, row.removed, row.geometry, row.geometry_added, row.geometry_removed
         return cls(row.id, EncoderChoice.model_validate(row.encoder), info, *counters)
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.info.prepared if self.info else Prepared()
+
+    @property
+    def prepared_encoder(self) -> EncoderChoice:
+        """What to ask for, to get vectors of this space."""
+        return self.encoder.model_copy(update={"prepared": self.prepared})
 
     @property
     def external(self) -> bool:

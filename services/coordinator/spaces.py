@@ -5,7 +5,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from whichnext.services.coordinator import jobs, pool, records
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.db.schema import Stage, images, shards, spaces
+from whichnext.services.coordinator.db.schema import Stage, images, projects, shards, spaces
 from whichnext.services.coordinator.records import Project, Space
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo
@@ -50,11 +50,19 @@ def identified(backend: Backend, project: Project, info: EncoderInfo) -> Project
         return project
     with backend.db.write() as connection:
         now = records.reload(connection, project.id).space
-        if now.id == project.space.id and now.info is None:
-            connection.execute(update(spaces).where(spaces.c.id == now.id).values(info=info.model_dump()))
-        elif now.id == project.space.id and now.info != info and not now.external:
-            begin(backend, connection, project.id, now.encoder, info)
+        # An answer from before the encoder was fitted may arrive after the fit.
+        if now.id == project.space.id and info.prepared.pool >= now.prepared.pool:
+            if now.info is None or info.matches(now.info):
+                connection.execute(update(spaces).where(spaces.c.id == now.id).values(info=info.model_dump()))
+            elif not now.external:
+                begin(backend, connection, project.id, now.encoder, info)
         return records.reload(connection, project.id)
+
+
+def prepared_files(connection: Connection) -> set[str]:
+    """The keys of the fits and copied files that any space still needs."""
+    found = connection.execute(select(spaces).join(projects).where(projects.c.name.is_not(None)))
+    return {key for row in found for key in Space.of(row).prepared.keys.values()}
 
 
 def write_shard(backend: Backend, project: Project, vectors: Array) -> str:

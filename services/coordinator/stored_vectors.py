@@ -30,7 +30,7 @@ def by_digest(backend: Backend, encoder: EncoderInfo, digests: Collection[str]) 
         alive = select(projects.c.id).where(projects.c.id.in_(rows), projects.c.name.is_not(None))
         for project_id in connection.execute(alive).scalars().all() if rows else ():
             space = records.reload(connection, project_id).space
-            if space.info == encoder:
+            if encoder.matches(space.info):
                 wanted = np.array(list(rows[project_id].values()))
                 vectors = backend.vectors.read(spaces.table(connection, space), wanted)
                 found.update(zip(rows[project_id], vectors, strict=True))

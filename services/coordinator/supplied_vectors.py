@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, insert
 
-from whichnext.services.coordinator import admission, pool, projects, records, spaces
+from whichnext.services.coordinator import admission, encoders, pool, projects, records, spaces
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
@@ -33,7 +33,7 @@ def checked(space: Space, vectors: Vectors) -> tuple[Array, list[str | None]]:
     """
     lengths = [vectors.shape[1]] * len(vectors) if isinstance(vectors, np.ndarray) else [*map(len, vectors)]
     size = space.info.dimensions if space.info else max(Counter(lengths).most_common(1), default=(0, 0))[0]
-    if size > limits.DIMENSIONS:
+    if space.info is None and size > limits.DIMENSIONS:
         raise Invalid(f"A vector has {size} numbers; the limit is {limits.DIMENSIONS}. Reduce them first.")
     fits = np.array(lengths, int) == size
     if len(vectors) * size > limits.UPLOAD_BYTES // 2:
@@ -49,8 +49,9 @@ def checked(space: Space, vectors: Vectors) -> tuple[Array, list[str | None]]:
                 matrix[index] = np.array(vectors[index], np.float32)
     reach = np.maximum(matrix.max(axis=1, initial=0), -matrix.min(axis=1, initial=0))
     largest = _LARGEST if space.external else float(np.finfo(np.float16).max)
+    may_be_zero = space.info is not None and all(view.kind == "objects" for view in space.info.views)
     errors: list[str | None] = [None] * len(vectors)
-    for index in np.flatnonzero(~fits | ~(reach <= largest) | (reach == 0)).tolist():
+    for index in np.flatnonzero(~fits | ~(reach <= largest) | ((reach == 0) & (not may_be_zero))).tolist():
         if not fits[index]:
             errors[index] = f"The vector has {lengths[index]} numbers, where this project's have {size}."
         elif reach[index] == 0:
@@ -63,10 +64,13 @@ def checked(space: Space, vectors: Vectors) -> tuple[Array, list[str | None]]:
 def ready_for(backend: Backend, project: Project, vectors: Vectors, identity: str | None) -> Project:
     """The project, with a space that these vectors may join."""
     if identity is not None and not project.space.external:
-        info = project.space.info or backend.extraction.describe(project.space.encoder)
+        project, info = encoders.described(backend, project)
         if identity != info.identity:
-            raise Conflict(f"These vectors are from {identity}, and this project's from {info.identity}. Embed again.")
-        return spaces.identified(backend, project, info)
+            remedy = "Embed again."
+            if backend.extraction.needs(project.space.prepared_encoder).fits:
+                remedy = "Each project fits this encoder itself, so send the files, or use the encoder 'external'."
+            raise Conflict(f"These vectors are from {identity}, and this project's from {info.identity}. {remedy}")
+        return project
     if not project.space.external:
         with backend.db.read() as connection:
             if project.encoder_chosen or pool.count(connection, pool.at(project.id), up_to=1):

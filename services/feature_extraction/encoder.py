@@ -1,15 +1,16 @@
 """What an encoder is."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from PIL import Image
 
 from whichnext.services.feature_extraction.streams import Streams
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
+from whichnext.shared.options import NoOptions
 
 
 class Encoder(Protocol):
@@ -31,9 +32,23 @@ class Resources:
     weights: Path | None  # the folder that the user named, if any
     cache: Path
     streams: Streams
+    options: Any = field(default_factory=NoOptions)  # of the kind's own class
+    file: Path | None = None  # the one that the options name, where this process can read it
+    fitted: dict[str, Array] | None = None  # None until there is a pool to fit on
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How an encoder learns from unlabelled pictures. Both steps also take its options."""
+
+    rows: Callable[[Image.Image, Any], Array]  # what one picture contributes; perhaps nothing
+    fit: Callable[[list[Array], Any], dict[str, Array]]
 
 
 @dataclass(frozen=True)
 class EncoderKind:
     description: str
     load: Callable[[Resources], Encoder]
+    options: type[NoOptions] = NoOptions
+    file: Callable[[Any], str | None] = lambda _: None  # the path that these options name, if any
+    fitting: Fitting | None = None

@@ -1,11 +1,15 @@
 """Cropping and tiling, for targets too small to survive scaling the whole picture down."""
 
+from collections.abc import Iterator
+from itertools import product
+
 import numpy as np
 from PIL import Image
 
 from whichnext.services.feature_extraction.encoder import Encoder
-from whichnext.shared.arrays import Array
+from whichnext.shared.arrays import Array, unit
 from whichnext.shared.contracts.extraction import EncoderInfo, Framing, View
+from whichnext.shared.decoding import decode
 
 _WHOLE_SIDE = 672  # three times what the encoders see, so that the decoder's coarse shrinking does not show
 _TILE_SIDE = 336
@@ -13,7 +17,10 @@ _OVERLAP = 0.1  # of a tile, on each side, so that a target on a border is whole
 
 
 class Framed:
-    """The cropped picture's vector and, with tiles, the mean of theirs, which is the same wherever a target is."""
+    """The cropped picture's vector and, with tiles, the mean of theirs, which is the same wherever a target is.
+
+    Objects get no second view: each has its highest score in the picture or any tile.
+    """
 
     def __init__(self, encoder: Encoder, framing: Framing) -> None:
         self._encoder = encoder
@@ -23,26 +30,40 @@ class Framed:
             identity += ".crop" + "_".join(map(repr, framing.crop))
         if framing.tiles:
             identity += ".tiles{}x{}".format(*framing.tiles)
-            views += [View(name=f"{view.name}.tiles", size=view.size, kind="tiles") for view in encoder.info.views]
+            views += [
+                View(name=f"{view.name}.tiles", size=view.size, kind=view.kind if view.kind == "histogram" else "tiles")
+                for view in encoder.info.views
+                if view.kind != "objects"
+            ]
         self.info = EncoderInfo(identity=identity, views=views)
 
-    @property
-    def min_side(self) -> int:
-        """The pixels along each side of the whole picture below which detail would be lost."""
-        left, top, right, bottom = self._framing.crop or (0, 0, 1, 1)
-        side = max(_WHOLE_SIDE, _TILE_SIDE * max(self._framing.tiles or (1,)))
-        return round(side / min(right - left, bottom - top))
-
-    def encode(self, image: Image.Image) -> Array:
-        if self._framing.crop:
-            image = _part(image, *self._framing.crop)
-        whole = self._encoder.encode(image)
-        if not self._framing.tiles:
+    def encode(self, data: bytes) -> Array:
+        whole, *tiles = map(self._encoder.encode, pictures(data, self._framing))
+        if not tiles:
             return whole
-        columns, rows = self._framing.tiles
-        boxes = [(*_span(x, columns), *_span(y, rows)) for y in range(rows) for x in range(columns)]
-        tiles = np.stack([self._encoder.encode(_part(image, x0, y0, x1, y1)) for x0, x1, y0, y1 in boxes])
-        return np.concatenate([whole, tiles.mean(axis=0)])
+        views = self._encoder.info.views
+        ends = np.cumsum([view.size for view in views])[:-1]
+        own, added = [], []
+        for view, rows in zip(views, np.split(np.stack([whole, *tiles]), ends, axis=1), strict=True):
+            own.append(rows.max(axis=0) if view.kind == "objects" else rows[0])
+            if view.kind != "objects":
+                mean = rows[1:].mean(axis=0)
+                added.append(unit(mean) if view.kind == "histogram" else mean)
+        return np.concatenate(own + added)
+
+
+def pictures(data: bytes, framing: Framing) -> Iterator[Image.Image]:
+    """What an encoder sees of a file: the cropped picture, then its tiles."""
+    left, top, right, bottom = framing.crop or (0, 0, 1, 1)
+    side = max(_WHOLE_SIDE, _TILE_SIDE * max(framing.tiles or (1,)))
+    image = decode(data, round(side / min(right - left, bottom - top)))
+    if framing.crop:
+        image = _part(image, *framing.crop)
+    yield image
+    columns, rows = framing.tiles or (0, 0)
+    for y, x in product(range(rows), range(columns)):
+        (left, right), (top, bottom) = _span(x, columns), _span(y, rows)
+        yield _part(image, left, top, right, bottom)
 
 
 def _span(index: int, count: int) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from whichnext.services.feature_extraction.encoder import Encoder, ReadsNames
+from whichnext.services.feature_extraction.encoder import Encoder
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
 
@@ -18,7 +18,3 @@ class Fusion:
 
     def encode(self, image: Image.Image) -> Array:
         return np.concatenate([part.encode(image) for part in self._parts])
-
-    def encode_names(self, names: list[str]) -> Array:
-        readers = (part for part in self._parts if part.info.reads_names and isinstance(part, ReadsNames))
-        return next(readers).encode_names(names)

@@ -3,6 +3,8 @@
 from functools import partial
 
 from whichnext.services.feature_extraction.encoder import EncoderKind
+from whichnext.services.feature_extraction.fisher.encoder import FISHER
+from whichnext.services.feature_extraction.objects.kind import OBJECTS
 from whichnext.services.feature_extraction.vit import encoders as vit
 from whichnext.shared.registry import Registry
 
@@ -18,5 +20,7 @@ ENCODERS = Registry(
             "DINOv2-S/14: the fastest, and an 88 MB download.", partial(vit.Dinov2, vit.DINOV2_SMALL)
         ),
         "dinov2-base": EncoderKind("DINOv2-B/14. 346 MB.", partial(vit.Dinov2, vit.DINOV2_BASE)),
+        "fisher": FISHER,
+        "objects": OBJECTS,
     },
 )

@@ -1,12 +1,15 @@
 """The feature-extraction service."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from whichnext.services.feature_extraction.encoder import Encoder, ReadsNames, Resources
-from whichnext.services.feature_extraction.framing import Framed
+from whichnext.services.feature_extraction.encoder import Encoder, Fitting, ReadsNames, Resources
+from whichnext.services.feature_extraction.framing import Framed, pictures
 from whichnext.services.feature_extraction.fusion import Fusion
+from whichnext.services.feature_extraction.parts import Part, parts_of
 from whichnext.services.feature_extraction.registry import ENCODERS
 from whichnext.services.feature_extraction.streams import Streams
 from whichnext.shared import metrics
@@ -16,12 +19,15 @@ from whichnext.shared.contracts.extraction import (
     Embedded,
     EmbedRequest,
     EncoderChoice,
+    EncoderFitRequest,
     EncoderInfo,
     NamesRequest,
     NameVectors,
+    Needs,
+    Sampled,
+    SampleRequest,
 )
 from whichnext.shared.contracts.wire import Catalog, Member, Nothing
-from whichnext.shared.decoding import decode
 from whichnext.shared.errors import BadImage, Invalid, Unavailable
 from whichnext.shared.store import Store
 
@@ -34,19 +40,48 @@ class FeatureExtractionService:
     def __init__(self, store: Store, cache: Path, weights: Path | None = None) -> None:
         self._store = store
         self._resources = Resources(weights, cache, Streams())
-        self._loaded: Recent[Encoder] = Recent(4)
+        self._loaded: Recent[Encoder] = Recent(8)
         self._names: Recent[Array] = Recent(4)
 
     def catalog(self, request: Nothing) -> Catalog:
         members = ENCODERS.members.items()
         return Catalog(items=[Member(name=name, description=kind.description) for name, kind in members])
 
+    def needs(self, request: EncoderChoice) -> Needs:
+        parts, files = parts_of(request).values(), {}
+        for part in parts:
+            own = part.file_among(self._resources.weights)
+            if part.path and not own:
+                files[part.name] = part.path
+            if part.path and (own or part.key):
+                self._encoder(part)
+        return Needs(files=files, fits=[part.name for part in parts if part.kind.fitting])
+
+    def sample(self, request: SampleRequest) -> Sampled:
+        part, fitting = _fitted_part(request.encoder, request.part)
+
+        def one(image: bytes | str) -> Array:
+            try:
+                seen = pictures(self._bytes(image), request.encoder.framing)
+                rows = np.concatenate([fitting.rows(picture, part.options) for picture in seen])
+            except BadImage:
+                return np.empty(0)
+            return rows[np.random.default_rng(0).permutation(len(rows))[: request.rows]]
+
+        found = self._resources.streams.map(one, request.images, urgent=False)
+        return Sampled(rows=[rows for rows in found if len(rows)])
+
+    def fit(self, request: EncoderFitRequest) -> Nothing:
+        part, fitting = _fitted_part(request.encoder, request.part)
+        self._store.put_arrays(request.key, fitting.fit(request.rows, part.options), {})
+        return Nothing()
+
     def describe(self, request: EncoderChoice) -> EncoderInfo:
-        return Framed(self._encoder(request.name), request.framing).info
+        return self._framed(request)[1]
 
     def embed(self, request: EmbedRequest) -> Embedded:
-        encoder = Framed(self._encoder(request.encoder.name), request.encoder.framing)
-        vectors = np.zeros((len(request.images), encoder.info.dimensions), np.float16)
+        encoder, info = self._framed(request.encoder)
+        vectors = np.zeros((len(request.images), info.dimensions), np.float16)
 
         def one(index: int) -> str | None:
             try:
@@ -58,26 +93,49 @@ class FeatureExtractionService:
             return None
 
         errors = self._resources.streams.map(one, range(len(vectors)), urgent=request.urgent)
-        return Embedded(encoder=encoder.info, vectors=vectors, errors=errors)
+        return Embedded(encoder=info, vectors=vectors, errors=errors)
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
-        encoder = self._encoder(request.encoder.name)
-        if not (encoder.info.reads_names and isinstance(encoder, ReadsNames)):
-            raise Invalid(f"{request.encoder.name} cannot read class names. Use siglip2-base for that.")
-        key = request.encoder.name, *request.names
-        return NameVectors(vectors=self._names.get(key, lambda: encoder.encode_names(request.names)))
+        for part in parts_of(request.encoder).values():
+            encoder = None if part.path or part.kind.fitting else self._encoder(part)
+            if encoder and encoder.info.reads_names and isinstance(encoder, ReadsNames):
+                key = encoder.info.identity, *request.names
+                return NameVectors(vectors=self._names.get(key, partial(encoder.encode_names, request.names)))
+        raise Invalid(f"{request.encoder.name} cannot read class names. Use siglip2-base for that.")
+
+    def _bytes(self, image: bytes | str) -> bytes:
+        return self._store.get(image) if isinstance(image, str) else image
 
     def _vector(self, encoder: Framed, image: bytes | str) -> Array:
         with _SECONDS.time():
-            data = self._store.get(image) if isinstance(image, str) else image
-            vector = encoder.encode(decode(data, encoder.min_side))
+            vector = encoder.encode(self._bytes(image))
         if not np.all(np.abs(vector) <= _HALF_MAX):
             raise Unavailable(f"The encoder gave NaN or a number beyond {_HALF_MAX:.0f}. Check its weights.")
         return vector
 
-    def _encoder(self, name: str) -> Encoder:
-        parts = name.split("+")
-        if len(parts) > 1:
-            return Fusion([self._encoder(part) for part in parts])
-        kind = ENCODERS[name]
-        return self._loaded.get(name, lambda: kind.load(self._resources))
+    def _framed(self, choice: EncoderChoice) -> tuple[Framed, EncoderInfo]:
+        encoder = Framed(Fusion([*map(self._encoder, parts_of(choice).values())]), choice.framing)
+        return encoder, encoder.info.model_copy(update={"prepared": choice.prepared})
+
+    def _encoder(self, part: Part) -> Encoder:
+        own = part.file_among(self._resources.weights)
+
+        def load() -> Encoder:
+            resources = replace(self._resources, options=part.options, file=own)
+            if part.path and not own:
+                if part.key is None:
+                    raise Unavailable(f"{part.path} is not among the weights of the feature-extraction service.")
+                resources = replace(resources, file=self._store.path(part.key))
+            elif part.key and part.kind.fitting:
+                resources = replace(resources, fitted=self._store.get_arrays(part.key)[0])
+            return part.kind.load(resources)
+
+        source = (own.stat().st_size, own.stat().st_mtime_ns) if own else part.key
+        return self._loaded.get((part.name, part.options.model_dump_json(), source), load)
+
+
+def _fitted_part(choice: EncoderChoice, name: str) -> tuple[Part, Fitting]:
+    part = parts_of(choice).get(name)
+    if part is None or part.kind.fitting is None:
+        raise Invalid(f"{name!r} is no part of {choice.name!r} that is fitted.")
+    return part, part.kind.fitting

@@ -31,15 +31,35 @@ class Framing(Wire):
     tiles: tuple[int, int] | None = None  # columns, rows
 
 
+class Prepared(Wire):
+    """What was put in the store for the parts of an encoder that need it: a user's file, or a fit."""
+
+    keys: dict[str, str] = {}  # by the part's name
+    pool: int = 0  # how many images the fits could choose from
+    sample: int = 0  # how many of them they learnt from
+
+
 class EncoderChoice(Wire):
     name: str
-    options: Options = {}
+    options: Options = {}  # in a fusion, each part takes those that it declares
     framing: Framing = Framing()
+    prepared: Prepared = Prepared()
+
+
+class Needs(Wire):
+    """What the caller has to prepare."""
+
+    files: dict[str, str] = {}  # by the part's name, a path that is not among the worker's own weights
+    fits: list[str] = []  # the parts that are fitted on a sample of the pool
 
 
 class EncoderInfo(Wire):
     identity: str  # weights, preprocessing and precision; vectors of two identities never mix
     views: list[View]
+    prepared: Prepared = Prepared()  # what it takes to make more vectors of this identity
+
+    def matches(self, other: "EncoderInfo | None") -> bool:
+        return other is not None and (self.identity, self.views) == (other.identity, other.views)
 
     @property
     def dimensions(self) -> int:
@@ -62,6 +82,24 @@ class Embedded(Wire):
     errors: list[str | None]
 
 
+class SampleRequest(Wire):
+    encoder: EncoderChoice
+    part: str
+    images: list[bytes | str]
+    rows: int  # at most, from each image
+
+
+class Sampled(Wire):
+    rows: list[WireArray]  # for each image that could be read and showed anything
+
+
+class EncoderFitRequest(Wire):
+    encoder: EncoderChoice
+    part: str
+    rows: list[WireArray]
+    key: str  # where the fit is to be stored
+
+
 class NamesRequest(Wire):
     encoder: EncoderChoice
     names: list[str]
@@ -73,6 +111,13 @@ class NameVectors(Wire):
 
 class FeatureExtraction(Protocol):
     def catalog(self, request: Nothing) -> Catalog: ...
+
+    def needs(self, request: EncoderChoice) -> Needs:
+        """Refuses wrong names and options, and any named file that is at hand and unusable. Downloads nothing."""
+
+    def sample(self, request: SampleRequest) -> Sampled: ...
+
+    def fit(self, request: EncoderFitRequest) -> Nothing: ...
 
     def describe(self, request: EncoderChoice) -> EncoderInfo:
         """Loads the encoder, downloading it if need be."""
@@ -87,6 +132,15 @@ class FeatureExtractionClient(ServiceClient):
 
     def catalog(self, request: Nothing) -> Catalog:
         return self.call("catalog", request, Catalog)
+
+    def needs(self, request: EncoderChoice) -> Needs:
+        return self.call("needs", request, Needs)
+
+    def sample(self, request: SampleRequest) -> Sampled:
+        return self.call("sample", request, Sampled)
+
+    def fit(self, request: EncoderFitRequest) -> Nothing:
+        return self.call("fit", request, Nothing)
 
     def describe(self, request: EncoderChoice) -> EncoderInfo:
         return self.call("describe", request, EncoderInfo)

@@ -1,16 +1,34 @@
 """Files to vectors without a coordinator."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
-from whichnext.shared import limits, store
+from whichnext.shared import preparation
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.extraction import EmbedRequest, EncoderChoice, FeatureExtraction
+from whichnext.shared.calls import in_calls
+from whichnext.shared.contracts.extraction import EmbedRequest, EncoderChoice, FeatureExtraction, Prepared
 from whichnext.shared.errors import BadImage
 from whichnext.shared.folders import read_image_file
+from whichnext.shared.store import Store, digest
 
-_CALL_FILES = 64
-_CALL_BYTES = 64 * limits.MIB
+
+def prepared(
+    extraction: FeatureExtraction, store: Store, encoder: EncoderChoice, files: Mapping[str, Path]
+) -> EncoderChoice:
+    """The encoder, fitted on the files if it needs that. A fit that `store` has for the same sample is used again."""
+    needs = extraction.needs(encoder)
+    keys = {part: preparation.copied(store, Path(path)) for part, path in needs.files.items()}
+    for part in needs.fits:
+        shuffled = sorted(files, key=lambda name: digest(name.encode(errors="replace")))
+        paths = [files[name] for name in shuffled[: preparation.CANDIDATES]]
+        # Before its fit, an encoder's identity stands for its recipe, options and framing.
+        inputs = extraction.describe(encoder.model_copy(update={"prepared": Prepared(keys=keys)})).identity
+        keys[part] = f"{preparation.FOLDER}/{digest(repr((inputs, [*_digests(paths)])).encode())}"
+        if not store.has(keys[part]):
+            preparation.fit(extraction, encoder, part, [partial(read_image_file, path) for path in paths], keys[part])
+    return encoder.model_copy(update={"prepared": Prepared(keys=keys)})
 
 
 def embed_files(
@@ -18,31 +36,36 @@ def embed_files(
 ) -> Iterator[tuple[str, Array | str]]:
     """Each id with its vector or its error, in no set order. `known` holds vectors by digest, and grows."""
     waiting: dict[str, list[str]] = {}
-    call: list[bytes | str] = []
+    settled: list[tuple[str, Array | str]] = []
 
-    def flush() -> Iterator[tuple[str, Array | str]]:
-        reply = extraction.embed(EmbedRequest(encoder=encoder, images=call))
-        for (digest, names), vector, error in zip(waiting.items(), reply.vectors, reply.errors, strict=True):
+    def unknown() -> Iterator[tuple[str, bytes]]:
+        for name, path in files.items():
+            try:
+                data = read_image_file(path)
+            except BadImage as error:
+                settled.append((name, str(error)))
+                continue
+            content = digest(data)
+            if content in known:
+                settled.append((name, known[content]))
+            elif content in waiting:
+                waiting[content].append(name)
+            else:
+                waiting[content] = [name]
+                yield content, data
+
+    for call in map(dict, in_calls(unknown())):
+        reply = extraction.embed(EmbedRequest(encoder=encoder, images=[*call.values()]))
+        for content, vector, error in zip(call, reply.vectors, reply.errors, strict=True):
             if error is None:
-                known[digest] = vector
-            yield from ((name, error or vector) for name in names)
-        waiting.clear()
-        call.clear()
+                known[content] = vector
+            settled += [(name, error or vector) for name in waiting.pop(content)]
+        yield from settled
+        settled.clear()
+    yield from settled
 
-    for name, path in files.items():
-        try:
-            data = read_image_file(path)
-        except BadImage as error:
-            yield name, str(error)
-            continue
-        digest = store.digest(data)
-        if digest in known:
-            yield name, known[digest]
-            continue
-        if digest not in waiting:
-            call.append(data)
-        waiting.setdefault(digest, []).append(name)
-        if len(call) == _CALL_FILES or sum(map(len, call)) >= _CALL_BYTES:
-            yield from flush()
-    if call:
-        yield from flush()
+
+def _digests(paths: list[Path]) -> Iterator[str]:
+    for path in paths:
+        with suppress(BadImage):
+            yield digest(read_image_file(path))

@@ -68,17 +68,22 @@ class Graph:
         return name
 
 
-def open_session(folder: Path, *, brief: bool = False) -> Session:
-    """A single-threaded session that any number of threads may run at once.
-
-    A `brief` one leaves the weights in their mapped file: quick to open, and slower to run.
-    """
+def session_options() -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     if _int8_saturates():
         # This cures it, but it also halves the speed of processors that need no cure.
         options.add_session_config_entry("session.x64quantprecision", "1")
+    return options
+
+
+def open_session(folder: Path, *, brief: bool = False) -> Session:
+    """A single-threaded session that any number of threads may run at once.
+
+    A `brief` one leaves the weights in their mapped file: quick to open, and slower to run.
+    """
+    options = session_options()
     if brief:
         options.add_session_config_entry("session.disable_prepacking", "1")
     return Session(str(folder / GRAPH_FILE), options, providers=["CPUExecutionProvider"])

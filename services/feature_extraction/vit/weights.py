@@ -54,7 +54,7 @@ def _from_folder(folder: Path, source: Source, name: str) -> Path:
             return folder / inner / name
     raise Unavailable(
         f"{folder / source.name / name} is missing. Copy it from https://huggingface.co/{source.repository}, "
-        "or leave out --weights to download it."
+        "or leave out --weights to download it. The `fisher` encoder needs no weights."
     )
 
 
@@ -83,5 +83,6 @@ def _from_hub(source: Source, name: str) -> Path:
     except Exception as error:  # The hub client passes on its transports' errors as they are.
         raise Unavailable(
             f"Could not download {name} of {source.repository} ({type(error).__name__}). Check the connection "
-            f"and the free disk space, or put the file in DIR/{source.name} and pass --weights DIR."
+            f"and the free disk space, or put the file in DIR/{source.name} and pass --weights DIR. "
+            "The `fisher` encoder needs no download."
         ) from error

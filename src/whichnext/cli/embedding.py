@@ -1,7 +1,9 @@
 """`whichnext embed`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from whichnext import offline
@@ -12,29 +14,52 @@ from whichnext.shared import folders, npz
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.extraction import EncoderChoice, FeatureExtraction
+from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo, FeatureExtraction
 from whichnext.shared.errors import Invalid
 from whichnext.shared.files import whole_file
 from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
 from whichnext.shared.store import Store
+from whichnext.simulation.vector_cache import cached_vectors
 
 
 def embed(settings: Settings, folder: Path, out: Path, config: dict[str, Any]) -> None:
     terminal.show_log()
+    settings, config = with_named_files(settings, config)
     encoder = parse(ProjectConfig, {"encoder": settings.encoder, **config}).encoder_choice()
     found = folders.scan(folder)
     report_errors(found.errors)
     if not found.files:
         raise Invalid(f"There are no images in {folder}. Check the path.")
-    with whole_file(out) as file:  # opened first, so that a path that cannot be written fails before the work
-        extraction = FeatureExtractionService(Store.at(settings.store()), settings.cache, settings.weights)
+    # Opened first, so that a path that cannot be written fails before the work.
+    with whole_file(out) as file, TemporaryDirectory(prefix="whichnext-", ignore_cleanup_errors=True) as scratch:
+        extraction, encoder = _prepared(settings, Store(Path(scratch)), encoder, found.files)
         info = extraction.describe(encoder)
         vectors = with_progress(extraction, encoder, found.files, {})
         npz.write(file, list(vectors), info.dimensions, vectors.values())
     failed = len(found.files) + len(found.errors) - len(vectors)
     console.print(f"{len(vectors)} vectors are in {out}; {failed} files failed; {found.passed_over} passed over.")
     console.print(f"Encoder identity: {info.identity}")
+
+
+def cached_vectors_of(
+    settings: Settings, folder: Path, files: Mapping[str, Path], config: ProjectConfig
+) -> tuple[dict[str, Array], EncoderInfo]:
+    """As `with_progress`, with the vectors and any fit of the encoder kept in the cache for the next run."""
+    extraction, encoder = _prepared(settings, Store(settings.cache / "simulation"), config.encoder_choice(), files)
+    info = extraction.describe(encoder)
+    with cached_vectors(settings.cache, folder, info.identity) as known:
+        return with_progress(extraction, encoder, files, known), info
+
+
+def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """A file that an encoder option names on the command line is allowed, and is found from any folder."""
+    options = config.get("encoder_options", {})
+    named = {key: Path(value).resolve() for key, value in options.items() if Path(value).is_file()}
+    if not named:
+        return settings, config
+    config = {**config, "encoder_options": options | {key: str(path) for key, path in named.items()}}
+    return replace(settings, allow_root=(*settings.allow_root, *named.values())), config
 
 
 def report_errors(errors: Mapping[str, str]) -> None:
@@ -57,3 +82,10 @@ def with_progress(
     if not vectors:
         raise Invalid("None of the files could be read; the causes are above.")
     return {name: vectors[name] for name in files if name in vectors}
+
+
+def _prepared(
+    settings: Settings, store: Store, encoder: EncoderChoice, files: Mapping[str, Path]
+) -> tuple[FeatureExtraction, EncoderChoice]:
+    extraction = FeatureExtractionService(store, settings.cache, settings.weights)
+    return extraction, offline.prepared(extraction, store, encoder, files)

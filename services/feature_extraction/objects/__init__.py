@@ -1,0 +1,1 @@
+"""One score for each kind of object that a detector knows."""
