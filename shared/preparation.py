@@ -1,6 +1,7 @@
 """Putting into the store what an encoder needs: a copy of the file that a user named, or a fit on a pool's sample."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -38,13 +39,14 @@ def copied(store: Store, path: Path) -> str:
     try:
         if not path.is_file():
             raise Invalid(f"There is no file {path}. Check the path.")
-        state = path.stat()
-        if state.st_size > _MODEL_BYTES:
-            raise TooLarge(f"{path} is over the limit of {_MODEL_BYTES // limits.MIB} MiB. Export a smaller model.")
-        key = _copies.get((path, state.st_size, state.st_mtime_ns, state.st_ctime_ns), copy)
-        return key if store.renew(key) else copy()
-    except PermissionError as error:
-        raise Invalid(f"{error.filename} cannot be opened ({error.strerror}). Check its permissions.") from error
+        with path.open("rb") as file:
+            state = os.fstat(file.fileno())
+    except OSError as error:
+        raise Invalid(f"{path} cannot be read ({error.strerror}). Check its path and permissions.") from error
+    if state.st_size > _MODEL_BYTES:
+        raise TooLarge(f"{path} is over the limit of {_MODEL_BYTES // limits.MIB} MiB. Export a smaller model.")
+    key = _copies.get((path, state.st_size, state.st_mtime_ns, state.st_ctime_ns), copy)
+    return key if store.renew(key) else copy()
 
 
 def fit(

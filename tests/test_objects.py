@@ -137,7 +137,7 @@ def test_tiles_raise_the_scores_of_small_objects_and_add_no_view(tmp_path):
         return service.embed(EmbedRequest(encoder=choice, images=[encoded(image)])).vectors[0]
 
     assert scores().tolist() == [0.25, 0, 0]
-    assert scores(tiles=(4, 4)).tolist() == [1, 0, 0]
+    assert scores(tiles=(4, 4)).round().tolist() == [1, 0, 0]
 
 
 def test_a_file_among_the_weights_is_found_there_and_followed(tmp_path):

@@ -39,7 +39,7 @@ def check(backend: Backend, config: ProjectConfig, given: set[str]) -> None:
 
 def look_again(backend: Backend, connection: Connection, project: Project) -> None:
     """Have the embedding job find out whether a file that the options name has changed."""
-    if project.space.prepared.keys and not jobs.is_busy(connection, project):
+    if project.space.info and project.space.encoder.options:
         jobs.queue(backend, connection, project.id, jobs.EMBED, {})
 
 

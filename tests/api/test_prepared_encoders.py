@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support import yolo
-from tests.support.client import npz, ok, refusal, until
+from tests.support.client import npz, ok, refusal
 from tests.support.deployment import Deployment
 from tests.support.files import write
 from tests.support.palette import encoded, picture, pictures
@@ -78,9 +78,9 @@ def test_an_import_is_fitted_once_and_a_full_sample_for_good(deployment, folder)
     assert identity(project) == first
 
 
-def test_blank_and_broken_images_do_not_count_as_a_sample(deployment):
+def test_blank_and_broken_images_do_not_count_as_a_sample(deployment, folder):
     project = deployment.project(classes=CLASSES, **SMALL)
-    project.upload({"blank.png": encoded(Image.new("L", (40, 40))), "broken.png": b"no picture"})
+    project.import_files(source=str(write(folder, {"blank.png": encoded(Image.new("L", (40, 40))), "bad.png": b"?"})))
     assert (project.counts()["embedded"], project.counts()["failed"], sample(deployment, project)) == (1, 1, 0)
     project.upload(stripes(4))
     assert sample(deployment, project) == 8
@@ -127,6 +127,7 @@ def test_a_detector_file_must_be_allowed_present_and_sound(deployment, project, 
         (tmp_path / "outside.onnx", 403, "--allow-root"),
         (tmp_path / "absent.onnx", 403, "--allow-root"),
         (folder / "absent.onnx", 422, "There is no file"),
+        (folder / f"{'long' * 99}.onnx", 422, "too long"),
         (folder / "cut.onnx", 422, "cut short"),
     ]:
         assert cause in refusal(project.put(project.url, json=detecting(path)), status)

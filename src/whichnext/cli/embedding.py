@@ -1,5 +1,6 @@
 """`whichnext embed`."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +56,8 @@ def cached_vectors_of(
 def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
     """A file that an encoder option names on the command line is allowed, and is found from any folder."""
     options = config.get("encoder_options", {})
-    named = {key: Path(value).resolve() for key, value in options.items() if Path(value).is_file()}
+    # A suffix tells a path from a value that merely is also the name of a file.
+    named = {key: Path(text).absolute() for key, text in options.items() if Path(text).suffix and os.path.isfile(text)}  # noqa: PTH113
     if not named:
         return settings, config
     config = {**config, "encoder_options": options | {key: str(path) for key, path in named.items()}}
