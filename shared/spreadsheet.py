@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 import re
 from _csv import Reader
 from collections.abc import Iterable, Sequence
 
 DELIMITERS = ",;\t|"
 
+_SEPARATOR = re.compile(r"[|;,]")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
 
 
@@ -23,6 +25,12 @@ def as_text(cell: str) -> str:
 def from_text(cell: str) -> str:
     """The inverse of `as_text`."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def tags_cell(tags: Sequence[str]) -> str:
+    """Tags as `cat|dog`; as a JSON list if there are none, or if a name could be taken for several."""
+    plain = tags and not any(_SEPARATOR.search(tag) or tag.startswith("[") for tag in tags)
+    return "|".join(tags) if plain else json.dumps(list(tags), ensure_ascii=False)
 
 
 def lines(rows: Iterable[Sequence[str]]) -> str:

@@ -16,7 +16,7 @@ from whichnext.services.coordinator.trainer import PATIENCE_SECONDS, Trainer
 from whichnext.services.coordinator.working_set import Filter
 from whichnext.shared import limits
 from whichnext.shared.api.base import moment
-from whichnext.shared.api.labelling import Batch, BatchItem, BatchRequest, BatchState
+from whichnext.shared.api.labelling import Batch, BatchItem, BatchRequest, BatchState, Suggestion
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.errors import Unavailable
 
@@ -40,7 +40,7 @@ class Batches:
     ) -> Batch:
         backend, only = self._backend, Filter(request.prefix, request.added_after)
         choice = _strategy(project, request)
-        ranking.check(backend, choice, list(project.classes))
+        ranking.check(backend, choice, list(project.classes), project.config.task)
         project, ready = self._with_images(project, only, request.n)
         version = self._trainer.version(project, complete=wait) if ready else None
         if version and "target_class" in choice.options and version.classes != list(project.classes):
@@ -116,9 +116,10 @@ def _take(
         return None
     picks, ranked.picks = usable[: request.n], usable[request.n :]
     ids = [free[pick.row] for pick in picks]
+    shown = {free[pick.row]: _current(project, pick.suggestion) for pick in picks}
     until = time.time() + request.lease_seconds
     if picks and request.lease_seconds:
-        leases.reserve(connection, project.id, ids, request.annotator or "", until)
+        leases.reserve(connection, project.id, shown, request.annotator or "", until)
     if ranked.rotation:
         records.change(connection, project.id, rotation=ranked.rotation.model_dump())
         ranked.rotation = None
@@ -128,11 +129,16 @@ def _take(
             id=found[image_id].name,
             url=links.url(found[image_id]),
             reason=pick.reason,
-            suggestion=pick.suggestion if pick.suggestion and pick.suggestion.label in project.classes else None,
+            suggestion=shown[image_id],
             lease_expires_at=moment(until) if request.lease_seconds else None,
         )
         for pick, image_id in zip(picks, ids, strict=True)
     ]
+
+
+def _current(project: Project, suggestion: Suggestion | None) -> Suggestion | None:
+    """A model that is behind may name a class that is gone."""
+    return suggestion if suggestion and all(name in project.classes for name in suggestion.names) else None
 
 
 def _batch(

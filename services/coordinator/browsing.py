@@ -1,13 +1,16 @@
 """Listing a project's images."""
 
 import base64
+from collections.abc import Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Select, select
 
 from whichnext.services.coordinator import classes, pool
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.links import Links
 from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.tags import TagReader
 from whichnext.shared.api.pool import ImageInfo, ImagePage, ImageState
 from whichnext.shared.errors import Invalid
 
@@ -26,25 +29,37 @@ def page(
     if label is not None:
         if label not in project.classes:
             raise Invalid(classes.no_such_class(project, label))
-        where.append(images.c.class_id == project.classes[label])
+        where.append(classes.labelled_as(project, project.classes[label]))
     if narrowed := state or (label and "labeled"):
         matching = _in_state(project, narrowed)
         few = pool.if_few(connection, matching)
         where[0] = matching if few is None else few
-    query = select(images, pool.leased().label("leased")).where(*where).order_by(images.c.name)
+    query = listed().where(*where).order_by(images.c.name)
     found = connection.execute(query.limit(limit + 1)).all()
-    items = [
+    items = described(project, links, found[:limit])
+    following = base64.urlsafe_b64encode(items[-1].id.encode()).decode() if len(found) > limit else None
+    return ImagePage(items=items, next_cursor=following)
+
+
+def listed() -> Select[*tuple[Any, ...]]:
+    return select(images, pool.leased().label("leased"))
+
+
+def described(project: Project, links: Links, found: Sequence[Record]) -> list[ImageInfo]:
+    """`found` are rows of `listed`."""
+    reader = TagReader(project)
+    return [
         ImageInfo(
             id=image.name,
             url=links.url(image),
             state=_state(image),
             label=project.class_names.get(image.class_id),
+            labels=reader.present(image.tags),
+            source=image.source,
             error=image.error,
         )
-        for image in found[:limit]
+        for image in found
     ]
-    following = base64.urlsafe_b64encode(items[-1].id.encode()).decode() if len(found) > limit else None
-    return ImagePage(items=items, next_cursor=following)
 
 
 def _after(cursor: str | None) -> str:

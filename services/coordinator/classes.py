@@ -1,15 +1,35 @@
 """A project's classes: add, rename, merge, send back for relabelling, remove."""
 
-import time
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
 
-from sqlalchemy import Connection, delete, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from whichnext.services.coordinator import history, pool, records
-from whichnext.services.coordinator.db.schema import Answer, answers, classes, images, label_events
+from whichnext.services.coordinator import history, pool, records, rule_text
+from whichnext.services.coordinator.db.schema import Answer, answers, classes, image_tags, images
 from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.tags import Tags
 from whichnext.shared import limits
+from whichnext.shared.api.base import folded
 from whichnext.shared.api.projects import ClassInfo, ClassList
 from whichnext.shared.errors import Conflict, Invalid, NotFound, listing
+
+
+class Finder:
+    """Finds a class by its name, or by one that a person would read as the same, if only one is."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = set(names)
+        self._alike = defaultdict(list)
+        for name in self._names:
+            self._alike[folded(name)].append(name)
+
+    def __call__(self, *readings: str) -> str | None:
+        exact = (name for name in readings if name in self._names)
+        near = (names[0] for name in readings if len(names := self._alike.get(folded(name), [])) == 1)
+        return next(chain(exact, near), None)
 
 
 def no_such_class(project: Project, name: str) -> str:
@@ -17,9 +37,20 @@ def no_such_class(project: Project, name: str) -> str:
     return f"{name!r} is not a class of this project (they are: {known}). Add it with PUT /projects/{project.name}."
 
 
+def labelled_as(project: Project, class_id: int) -> ColumnElement[bool]:
+    if project.config.task == "multi":
+        return images.c.id.in_(select(image_tags.c.image_id).where(image_tags.c.class_id == class_id))
+    return pool.at(project.id, answer=Answer.LABELED) & (images.c.class_id == class_id)
+
+
 def overview(connection: Connection, project: Project) -> ClassList:
-    query = select(images.c.class_id, func.count()).where(pool.at(project.id, answer=Answer.LABELED))
-    sizes = dict(connection.execute(query.group_by(images.c.class_id)).all())
+    if project.config.task == "multi":
+        mine = image_tags.c.class_id.in_(project.class_names)
+        query = select(image_tags.c.class_id, func.count()).where(mine).group_by(image_tags.c.class_id)
+    else:
+        labelled = pool.at(project.id, answer=Answer.LABELED)
+        query = select(images.c.class_id, func.count()).where(labelled).group_by(images.c.class_id)
+    sizes = dict(connection.execute(query).all())
     return ClassList(items=[ClassInfo(name=name, labeled=sizes.get(i, 0)) for name, i in project.classes.items()])
 
 
@@ -45,13 +76,16 @@ def merge(connection: Connection, project: Project, name: str, into: str) -> Non
     source, target = _id(project, name), _id(project, into)
     if source == target:
         raise Invalid("A class cannot be merged into itself. Name another in `into`.")
-    fixed = (project.id, "merge", into, project.revision, time.time())
-    moved = select(answers.c.image_id, answers.c.annotator, *map(literal, fixed)).where(answers.c.class_id == source)
-    columns = ("image_id", "annotator", "project_id", "kind", "label", "round", "created_at")
-    connection.execute(insert(label_events).from_select(columns, moved))
-    connection.execute(update(answers).where(answers.c.class_id == source).values(class_id=target))
-    labelled = pool.at(project.id, answer=Answer.LABELED) & (images.c.class_id == source)
-    connection.execute(update(images).where(labelled).values(class_id=target))
+    if project.config.task == "multi":
+        theirs = answers.c.image_id.in_(select(images.c.id).where(pool.at(project.id, answer=Answer.LABELED)))
+        moved = [
+            replace(opinion, answer=opinion.answer.merged(source, target))
+            for opinion in history.standing(connection, project, theirs)
+            if isinstance(opinion.answer, Tags) and source in opinion.answer.present
+        ]
+    else:
+        moved = [replace(o, answer=target) for o in history.standing(connection, project, answers.c.class_id == source)]
+    history.rewrite(connection, project, moved)
     connection.execute(delete(classes).where(classes.c.id == source))
     _retarget(connection, project, name, into)
 
@@ -59,14 +93,16 @@ def merge(connection: Connection, project: Project, name: str, into: str) -> Non
 def relabel(connection: Connection, project: Project, name: str) -> None:
     """Its images return to the pool, whatever was said of them before. The history keeps all of that."""
     class_id = _id(project, name)
-    members = select(images.c.id).where(pool.at(project.id, answer=Answer.LABELED), images.c.class_id == class_id)
+    members = select(images.c.id).where(labelled_as(project, class_id))
     history.undo(connection, project, answers.c.image_id.in_(members) | (answers.c.class_id == class_id))
 
 
 def remove(connection: Connection, project: Project, name: str) -> None:
     class_id = _id(project, name)
-    if pool.count(connection, pool.at(project.id, answer=Answer.LABELED), images.c.class_id == class_id, up_to=1):
+    if pool.count(connection, labelled_as(project, class_id), up_to=1):
         raise Conflict(f"Images are labelled {name!r}. First POST classes/merge or classes/relabel.")
+    if any(_gives(project, rule, name) for rule in project.config.rules):
+        raise Conflict(f"A rule gives the class {name!r}. First take it out of the project's `rules`.")
     history.undo(connection, project, answers.c.class_id == class_id)
     connection.execute(delete(classes).where(classes.c.id == class_id))
     _retarget(connection, project, name, None)
@@ -78,10 +114,19 @@ def _id(project: Project, name: str) -> int:
     return project.classes[name]
 
 
+def _gives(project: Project, rule: str, name: str) -> bool:
+    return Finder(project.classes)(rule_text.outcome(rule)) == name
+
+
 def _retarget(connection: Connection, project: Project, old: str, new: str | None) -> None:
-    """A class lost its name: the model is out of date, and a strategy that aims at it must follow."""
-    options = project.config.strategy_options
-    if options.get("target_class") == old:
-        config = project.config.model_copy(update={"strategy_options": {**options, "target_class": new}})
-        records.change(connection, project.id, config=config.model_dump())
+    """A class lost its name: the model is out of date, and the settings that name it must follow."""
+    config = project.config.model_copy(deep=True)
+    if config.strategy_options.get("target_class") == old:
+        config.strategy_options["target_class"] = new
+    threshold = config.thresholds.pop(old, None)
+    if new is not None:
+        config.rules = [rule_text.giving(rule, new) if _gives(project, rule, old) else rule for rule in config.rules]
+        if threshold is not None and new not in project.classes:
+            config.thresholds[new] = threshold
+    records.change(connection, project.id, config=config.model_dump())
     records.revise(connection, project.id)

@@ -12,10 +12,17 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.tags import TagReader
 from whichnext.shared import store
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo, NamesRequest
-from whichnext.shared.contracts.training import GEOMETRY_SAMPLE, FitRequest, GeometryRequest, LearnerChoice
+from whichnext.shared.contracts.training import (
+    GEOMETRY_SAMPLE,
+    THRESHOLD_SAMPLE,
+    FitRequest,
+    GeometryRequest,
+    LearnerChoice,
+)
 
 
 def can_fit(connection: Connection, project: Project, newest: Record | None) -> bool:
@@ -53,12 +60,17 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         if geometry is None or project.space.info != info:
             return
         table, last_event = spaces.table(connection, project.space), history.last_event(connection, project.id)
-        query = select(images.c.row, images.c.class_id, images.c.round).order_by(images.c.event_id)
+        query = select(images.c.row, images.c.round, images.c.class_id, images.c.tags).order_by(images.c.event_id)
         found = connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, Answer.LABELED))).all()
         # The pool may have outgrown the geometry while that was built; then this version is born out of date.
         revision = project.revision - (not deferred and spaces.outgrown(connection, project))
-    rows, class_ids, rounds = np.array([tuple(row) for row in found], np.int64).reshape(-1, 3).T
-    config = project.config
+        config = project.config
+        sample = _sample(connection, project, THRESHOLD_SAMPLE if config.task == "multi" else 0)
+    rows, rounds = np.array([image[:2] for image in found], np.int64).reshape(-1, 2).T
+    if config.task == "multi":
+        labels = TagReader(project).matrix([image.tags for image in found])
+    else:
+        labels = np.searchsorted(list(project.classes.values()), [image.class_id for image in found])
     request = FitRequest(
         key=store.new_key(project.folder_key("models")),
         table=table,
@@ -66,17 +78,25 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         names=_name_vectors(backend, project, info, newest),
         classes=list(project.classes),
         rows=rows,
-        labels=np.searchsorted(list(project.classes.values()), class_ids),
+        labels=labels,
         rounds=rounds,
-        learner=LearnerChoice(name=config.learner, options=config.learner_options),
+        learner=LearnerChoice(name=config.learner, options=config.learner_options, task=config.task),
         seed=config.seed,
+        sample=sample,
     )
     result = backend.training.fit(request)
     with backend.db.write() as connection:
         number = records.reload(connection, project.id).last_version + 1
-        values = {"project_id": project.id, "number": number, "space_id": project.space.id, "revision": revision}
+        values: dict[str, object] = {
+            "project_id": project.id,
+            "number": number,
+            "space_id": project.space.id,
+            "revision": revision,
+        }
         values |= request.model_dump(include={"key", "geometry", "names", "classes", "seed"}) | result.model_dump()
         made = {"last_event": last_event, "learner": config.learner, "labels": len(rows), "created_at": time.time()}
+        if result.thresholds is not None:
+            values["thresholds"] = list(map(config.thresholds.get, request.classes, result.thresholds))
         connection.execute(insert(schema.versions), {**values, **made, "kept": False})
         records.change(connection, project.id, last_version=number)
         versions.thin(connection, project.id, number)
@@ -91,18 +111,7 @@ def refresh_geometry(backend: Backend, project_id: int) -> bool:
         space = project.space
         if space.info is None or not spaces.outgrown(connection, project):
             return False
-        table = spaces.table(connection, space)
-        sample = sorted(
-            tuple(image)
-            for answer in Answer
-            for image in connection.execute(
-                select(images.c.rank, images.c.row)
-                .where(pool.at(project.id, Stage.EMBEDDED, answer))
-                .order_by(images.c.rank)
-                .limit(GEOMETRY_SAMPLE)
-            )
-        )
-    rows = np.array([row for _, row in sample[:GEOMETRY_SAMPLE]], np.int64)
+        table, rows = spaces.table(connection, space), _sample(connection, project, GEOMETRY_SAMPLE)
     key = store.new_key(project.folder_key("geometry"))
     backend.training.build_geometry(GeometryRequest(key=key, table=table, views=space.info.views, sample=rows))
     with backend.db.write() as connection:
@@ -111,6 +120,17 @@ def refresh_geometry(backend: Backend, project_id: int) -> bool:
         connection.execute(update(schema.spaces).where(not_newer).values(fitted))
         records.revise(connection, project_id)
     return True
+
+
+def _sample(connection: Connection, project: Project, count: int) -> Array:
+    """The first rows of the shuffled pool, labelled or not."""
+    query = select(images.c.rank, images.c.row).order_by(images.c.rank).limit(count)
+    found = sorted(
+        tuple(image)
+        for answer in (Answer if count else ())
+        for image in connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, answer)))
+    )
+    return np.array([row for _, row in found[:count]], np.int64)
 
 
 def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest: Record | None) -> str | None:

@@ -38,21 +38,27 @@ class Progress(BaseModel):
 
 
 def queue(backend: Backend, connection: Connection, project_id: int, kind: str, spec: Any) -> str:
-    job_id, now = uuid.uuid4().hex, time.time()
-    values = {"id": job_id, "project_id": project_id, "kind": kind, "spec": spec, "progress": {}}
-    connection.execute(insert(jobs), {**values, "state": "queued", "run_after": now, "created_at": now})
     backend.db.after_commit(backend.work[kind].set)
-    return job_id
+    return _insert(connection, project_id, kind, spec)
+
+
+def want(connection: Connection, project_id: int, kind: str) -> None:
+    """For work that goes on until none is left, so that one open job is enough. It starts within a second."""
+    if not connection.execute(
+        select(jobs.c.id).where(jobs.c.project_id == project_id, jobs.c.kind == kind, OPEN)
+    ).first():
+        _insert(connection, project_id, kind, {})
 
 
 def want_embedding(backend: Backend, connection: Connection, project: Project) -> None:
-    mine = (jobs.c.project_id == project.id) & (jobs.c.kind == EMBED)
-    if pool.is_embedding(connection, project) and not connection.execute(select(jobs.c.id).where(mine, OPEN)).first():
-        queue(backend, connection, project.id, EMBED, {})
+    if pool.is_embedding(connection, project):
+        want(connection, project.id, EMBED)
+        backend.db.after_commit(backend.work[EMBED].set)
 
 
 def want_rules(connection: Connection, project: Project) -> None:
-    """Have the project's rules applied to the images that joined its pool."""
+    if project.config.rules:
+        want(connection, project.id, RULES)
 
 
 def is_busy(connection: Connection, project: Project) -> bool:
@@ -146,6 +152,13 @@ def work(backend: Backend, kind: str, step: Callable[[Record], None]) -> None:
         except Exception:  # Not even the failure could be recorded, as on a full disk. The lease will lapse.
             log.exception("The %s queue is stalled", kind)
         backend.work[kind].wait(1)
+
+
+def _insert(connection: Connection, project_id: int, kind: str, spec: Any) -> str:
+    job_id, now = uuid.uuid4().hex, time.time()
+    values = {"id": job_id, "project_id": project_id, "kind": kind, "spec": spec, "progress": {}}
+    connection.execute(insert(jobs), {**values, "state": "queued", "run_after": now, "created_at": now})
+    return job_id
 
 
 def _claim(backend: Backend, kind: str) -> Record | None:

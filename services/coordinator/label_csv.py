@@ -31,7 +31,7 @@ def entries(data: bytes, annotator: str | None) -> list[Entry]:
             who = annotator or printable(spreadsheet.from_text(row.get("annotator", "").strip()))
             name = row.get("id", "")
             ids = (*_readings(name), name.strip().replace("\\", "/").removeprefix("./"))
-            found.append(Entry(f"line {line}", ids, _readings(row["label"]), who[: limits.NAME_LENGTH]))
+            found.append(Entry(f"line {line}", ids, (_readings(row["label"]),), who[: limits.NAME_LENGTH]))
         if len(found) + len(problems) > limits.ITEMS_PER_REQUEST:
             raise TooLarge(f"The file has more rows than the limit of {limits.ITEMS_PER_REQUEST}. Split it.")
     if problems:

@@ -1,7 +1,6 @@
 """Taking labels in: all of a request or none of it."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,26 +12,29 @@ from whichnext.services.coordinator.db.schema import answers
 from whichnext.services.coordinator.history import Opinion
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
-from whichnext.shared.api.base import folded
+from whichnext.services.coordinator.tags import Tags
 from whichnext.shared.api.labelling import Accepted, Labels
 from whichnext.shared.errors import Invalid, listing
+
+Readings = tuple[str, ...]  # a text as given, then other readings of it
 
 
 @dataclass(frozen=True)
 class Entry:
     place: str  # where in the request it stands, for messages
-    ids: tuple[str, ...]  # the id as given, then other readings of it
-    labels: tuple[str, ...]  # the class likewise; empty for a skip
+    ids: Readings
+    labels: tuple[Readings, ...] | None  # the class or each tag; None for a skip
     annotator: str
+    unknown: tuple[Readings, ...] = ()
 
 
 def from_json(body: Labels, annotator: str | None = None) -> list[Entry]:
     entries = []
     for index, item in enumerate(body.labels):
-        if item.labels is not None and len(item.labels) != 1:
-            raise Invalid(f"labels.{index}: this project takes one class for each image. Send `label` or `skip`.")
-        names = tuple(item.labels or ()) if item.label is None else (item.label,)
-        entries.append(Entry(f"labels.{index}", (item.id,), names, body.annotator or annotator or ""))
+        names = item.labels if item.label is None else [item.label]
+        labels = None if names is None else tuple((name,) for name in names)
+        unknown = tuple((name,) for name in item.unknown)
+        entries.append(Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown))
     return entries
 
 
@@ -44,11 +46,10 @@ def submit(backend: Backend, project: Project, entries: Sequence[Entry], receipt
 
 
 def undo(backend: Backend, project: Project, name: str, annotator: str | None, receipt: Receipt) -> None:
-    """One annotator's answer, or everyone's."""
+    """One annotator's answer, or everyone's. A rule's label then counts again."""
     with backend.db.write() as connection:
         which = answers.c.image_id == pool.one(connection, project.id, name).id
-        if annotator is not None:
-            which &= answers.c.annotator == annotator
+        which &= answers.c.annotator != history.RULE if annotator is None else answers.c.annotator == annotator
         history.undo(connection, records.reload(connection, project.id), which)
         receipt.keep(connection, None)
 
@@ -60,28 +61,37 @@ def _readings(entry: Entry) -> list[str]:
 
 def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[Opinion]:
     found = pool.by_name(connection, project.id, {name for entry in entries for name in _readings(entry)})
-    alike = defaultdict(list)
-    for name in project.classes:
-        alike[folded(name)].append(project.classes[name])
-
-    def class_of(readings: tuple[str, ...]) -> int | None:
-        exact = [project.classes[name] for name in readings if name in project.classes]
-        near = [ids[0] for name in readings if len(ids := alike.get(folded(name), [])) == 1]
-        return next(iter(exact + near), None)
-
+    find = classes.Finder(project.classes)
     opinions: dict[tuple[int, str], Opinion] = {}
     problems = []
     for entry in entries:
-        image = next((found[name] for name in _readings(entry) if name in found), None)
-        class_id = class_of(entry.labels)
-        if image is None:
-            problems.append(f"{entry.place}: {pool.no_such_image(entry.ids[0])}")
-        elif entry.labels and class_id is None:
-            problems.append(f"{entry.place}: {classes.no_such_class(project, entry.labels[0])}")
-        else:
-            opinion = Opinion(image.id, entry.annotator, class_id)
+        try:
+            image = next((found[name] for name in _readings(entry) if name in found), None)
+            if image is None:
+                raise Invalid(pool.no_such_image(entry.ids[0]))
+            opinion = Opinion(image.id, entry.annotator, _answer(project, find, entry))
             if opinions.setdefault((image.id, entry.annotator), opinion) != opinion:
-                problems.append(f"{entry.place}: {image.name!r} has another answer earlier in this request. Keep one.")
+                raise Invalid(f"{image.name!r} has another answer earlier in this request. Keep one.")
+        except Invalid as problem:
+            problems.append(f"{entry.place}: {problem}")
     if problems:
         raise Invalid(f"No label was saved. {listing(problems, ' ')}")
     return list(opinions.values())
+
+
+def _answer(project: Project, find: classes.Finder, entry: Entry) -> int | Tags | None:
+    def class_id(readings: Readings) -> int:
+        if (name := find(*readings)) is None:
+            raise Invalid(classes.no_such_class(project, readings[0]))
+        return project.classes[name]
+
+    if entry.labels is None:
+        return None
+    if project.config.task == "single":
+        if len(entry.labels) != 1 or entry.unknown:
+            raise Invalid("this project takes one class for each image. Send `label` or `skip`.")
+        return class_id(entry.labels[0])
+    tags = Tags(frozenset(map(class_id, entry.labels)), frozenset(map(class_id, entry.unknown)))
+    if tags.present & tags.unknown:
+        raise Invalid("a tag cannot be both given and `unknown`. Keep one.")
+    return tags

@@ -1,7 +1,7 @@
 """Who holds which image."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from sqlalchemy import Connection, delete, insert, select, update
@@ -11,17 +11,21 @@ from whichnext.services.coordinator.db.schema import images, leases
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared.api.base import moment
-from whichnext.shared.api.labelling import Leases, Release, Renewal
+from whichnext.shared.api.labelling import Leases, Release, Renewal, Suggestion
 from whichnext.shared.arrays import Array
 
 _HELD_ROWS = 256
 
 
-def reserve(connection: Connection, project_id: int, image_ids: Sequence[int], annotator: str, until: float) -> None:
-    """The primary key refuses an image that someone holds."""
-    connection.execute(delete(leases).where(leases.c.image_id.in_(image_ids), leases.c.expires_at <= time.time()))
+def reserve(
+    connection: Connection, project_id: int, shown: Mapping[int, Suggestion | None], annotator: str, until: float
+) -> None:
+    """`shown` is by image id. The primary key refuses an image that someone holds."""
+    connection.execute(delete(leases).where(leases.c.image_id.in_(shown), leases.c.expires_at <= time.time()))
     common = {"project_id": project_id, "annotator": annotator, "expires_at": until}
-    connection.execute(insert(leases), [{**common, "image_id": image_id} for image_id in image_ids])
+    connection.execute(
+        insert(leases), [{**common, "image_id": i, "suggested": one and one.names} for i, one in shown.items()]
+    )
 
 
 def held_rows(connection: Connection, project_id: int) -> Array:

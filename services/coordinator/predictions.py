@@ -6,7 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from whichnext.services.coordinator import embedding, pool, records, spaces, supplied_vectors, versions
+from whichnext.services.coordinator import (
+    embedding,
+    influences,
+    pool,
+    records,
+    spaces,
+    supplied_vectors,
+    verdicts,
+    versions,
+)
 from whichnext.services.coordinator.admission import Upload
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.embedding import EncoderChanged, Loader
@@ -36,7 +45,10 @@ def serving(backend: Backend, trainer: Trainer, project: Project, number: int | 
     if number := number or project.pinned:
         with backend.db.read() as connection:
             return versions.numbered(connection, project, number)
-    return trainer.version(project)
+    version = trainer.version(project)
+    if version is None or not version.can_predict:  # labelled images may still be on their way through the encoder
+        return trainer.version(project, complete=True)
+    return version
 
 
 def predict(
@@ -54,7 +66,9 @@ def predict(
     with backend.db.read() as connection:
         space = spaces.load(connection, version.space_id)
     encoded = encode(backend, project, space, given)
-    items = describe(project, version, encoded, score(backend, version, encoded), top_k)
+    scores = score(backend, version, encoded)
+    items = describe(project, version, encoded, scores, top_k)
+    influences.name(space, version, items, encoded.vectors, scores, partial(_scores_of, backend, version))
     return Predictions(model_version=version.number, predictions=items)
 
 
@@ -98,10 +112,7 @@ def score(backend: Backend, version: Record, encoded: Encoded) -> list[Array | N
     good = [vector for vector in encoded.vectors if not isinstance(vector, str)]
     if not good:
         return [None] * len(encoded.vectors)
-    with backend.db.read() as connection:
-        table = spaces.table(connection, spaces.load(connection, version.space_id))
-    request = PredictRequest(model=version.key, table=table, vectors=np.stack(good, dtype=np.float32))
-    scores = iter(backend.training.predict(request).values)
+    scores = iter(_scores_of(backend, version, np.stack(good, dtype=np.float32)))
     return [None if isinstance(vector, str) else next(scores) for vector in encoded.vectors]
 
 
@@ -114,10 +125,18 @@ def describe(
         if row is not None and version is not None:
             shown = np.arange(len(row)) if top_k is None else largest(row, top_k)
             item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), row[shown].tolist(), strict=True)}
-            item.label, item.confidence = version.classes[row.argmax()], float(row.max())
-            confidences.observe(item.confidence)
+            verdict = verdicts.verdict(version, row, top_k)
+            item.label = verdict.label if verdict.labels is None else None
+            item.labels, item.confidence = verdict.labels, verdict.confidence
+            confidences.observe(verdict.confidence)
         items.append(item)
     return items
+
+
+def _scores_of(backend: Backend, version: Record, vectors: Array) -> Array:
+    with backend.db.read() as connection:
+        table = spaces.table(connection, spaces.load(connection, version.space_id))
+    return backend.training.predict(PredictRequest(model=version.key, table=table, vectors=vectors)).values
 
 
 def _hashed(file: Upload) -> tuple[str, Loader] | str:

@@ -5,19 +5,20 @@ import uuid
 
 from sqlalchemy import Connection, insert, select
 
-from whichnext.services.coordinator import classes, encoders, jobs, pool, ranking, records, spaces
+from whichnext.services.coordinator import classes, encoders, jobs, pool, ranking, records, rules, spaces
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.db.schema import images, projects
+from whichnext.services.coordinator.db.schema import Answer, images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
+from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
-from whichnext.shared.errors import Conflict, Invalid
+from whichnext.shared.errors import Conflict, Invalid, listing
 
 _NAME = re.compile(rf"\w[\w .-]{{0,{limits.NAME_LENGTH - 1}}}")
-_FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed"}
+_FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed", "task", "thresholds"}
 
 
 def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT) -> Status:
@@ -77,14 +78,23 @@ def _merged(backend: Backend, project: Project | None, change: ProjectChange) ->
 def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known_classes: list[str]) -> None:
     """Asks a worker service only about what this change names."""
     given = change.model_fields_set
-    if config.task != "single":
-        raise Invalid("Only the task 'single', with one class for each image, is supported.")
+    all_classes = [*known_classes, *change.classes]
     encoders.check(backend, config, given)
-    if given & {"learner", "learner_options"}:
-        backend.training.check(LearnerChoice(name=config.learner, options=config.learner_options))
-    if given & {"strategy", "strategy_options"}:
+    if given & {"learner", "learner_options", "task"}:
+        backend.training.check(LearnerChoice(name=config.learner, options=config.learner_options, task=config.task))
+    if given & {"strategy", "strategy_options", "task"}:
         choice = StrategyChoice(name=config.strategy, options=config.strategy_options)
-        ranking.check(backend, choice, [*known_classes, *change.classes])
+        ranking.check(backend, choice, all_classes, config.task)
+    if config.thresholds and config.task != "multi":
+        raise Invalid("`thresholds` are for projects whose task is 'multi'. Set them to {}.")
+    if strays := [name for name in config.thresholds if name not in all_classes]:
+        raise Invalid(f"thresholds: {strays[0]!r} is not a tag. Use one of: {listing(all_classes)}.")
+    if config.rules and given & {"rules", "encoder", "encoder_options"}:
+        rules.parsed(
+            config.rules,
+            None if config.encoder == EXTERNAL else backend.extraction.describe(config.encoder_choice()),
+            all_classes,
+        )
 
 
 def _new(backend: Backend, connection: Connection, name: str, config: ProjectConfig) -> Project:
@@ -96,7 +106,13 @@ def _new(backend: Backend, connection: Connection, name: str, config: ProjectCon
 
 
 def _updated(backend: Backend, connection: Connection, project: Project, config: ProjectConfig) -> Project:
+    if config.task != project.config.task and pool.count(
+        connection, pool.at(project.id, answer=Answer.LABELED), up_to=1
+    ):
+        raise Conflict(f"This project has labels for the task {project.config.task!r}. Start another, and import them.")
     records.change(connection, project.id, config=config.model_dump())
+    if (config.rules, config.task) != (project.config.rules, project.config.task):
+        jobs.want(connection, project.id, jobs.RULES)
     if config.encoder_choice() != project.space.encoder:
         if pool.count(connection, pool.at(project.id), images.c.digest.is_(None), up_to=1):
             raise Conflict("This project holds vectors without their files, so its encoder is fixed. Start another.")

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from whichnext.services.coordinator import leases, records, spaces, working_set
+from whichnext.services.coordinator import leases, records, spaces, verdicts, versions, working_set
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.records import Record
 from whichnext.services.coordinator.working_set import Filter, Rotation
 from whichnext.shared.api.labelling import Suggestion
 from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY, PlanRequest, SelectRequest, StrategyChoice
 from whichnext.shared.contracts.training import EvidenceRequest, LearnerChoice, PredictRequest
+from whichnext.shared.contracts.wire import Task
 from whichnext.shared.store import new_key
 
 Asked = tuple[StrategyChoice, Filter]
@@ -33,19 +34,21 @@ class Ranking:
     rotation: Rotation | None = None
 
 
-def check(backend: Backend, choice: StrategyChoice, classes: list[str]) -> None:
-    """Refuses an unknown strategy or option, or an unknown learner for its committee."""
-    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=classes))
+def check(backend: Backend, choice: StrategyChoice, classes: list[str], task: Task) -> None:
+    """Refuses a strategy that cannot serve the task, and an unknown one, option or committee learner."""
+    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=classes, task=task))
     if "committee" in plan.needs and "learner" in choice.options:
         backend.training.check(LearnerChoice(name=str(choice.options["learner"])))
 
 
 def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter, count: int) -> Ranking:
     used = choice
-    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=version.classes))
+    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=version.classes, task=versions.task_of(version)))
     if not set(plan.needs) <= set(version.offers):
         used = StrategyChoice(name=DEFAULT_STRATEGY)
-        plan = backend.strategy.plan(PlanRequest(strategy=used, classes=version.classes))
+        plan = backend.strategy.plan(
+            PlanRequest(strategy=used, classes=version.classes, task=versions.task_of(version))
+        )
     ranking = Ranking((choice, only), version, used.name)
     with backend.db.read() as connection:
         project = records.reload(connection, version.project_id)
@@ -80,7 +83,7 @@ def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter
     if version.can_predict:
         rows = np.array(chosen.rows, np.int64)
         scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
-        suggestions = [Suggestion(label=version.classes[p.argmax()], confidence=float(p.max())) for p in scores]
+        suggestions = [verdicts.verdict(version, row) for row in scores]
     ranking.picks = [Pick(*pick) for pick in zip(chosen.rows, chosen.reasons, suggestions, strict=True)]
     ranking.exhaustive = len(ranking.picks) < count
     ranking.rotation = candidates.rotation

@@ -14,6 +14,7 @@ from whichnext.services.coordinator import (
     links,
     projects,
     records,
+    rules,
     versions,
     webhooks,
 )
@@ -60,6 +61,7 @@ class Coordinator:
         self._spawn(partial(jobs.work, backend, jobs.EMBED, Embedder(backend, self.trainer.retrain).step))
         self._spawn(partial(detectors.work, backend))
         self._spawn(partial(webhooks.deliver, backend))
+        self._spawn(partial(jobs.work, backend, jobs.RULES, partial(rules.step, backend, self.trainer.retrain)))
         self._spawn(Janitor(backend).run)
 
     def check_ready(self) -> None:

@@ -11,7 +11,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.predictions import Input
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
-from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.stream_budget import StreamBudget
 from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared import limits, store
@@ -64,7 +64,7 @@ def sample(
         budget = StreamBudget.model_validate(now.stream or {})
         for index, (item, vector) in enumerate(zip(items, encoded.vectors, strict=True)):
             if not isinstance(vector, str):
-                _judge(item, budget, scores[index], share)
+                _judge(item, budget, _doubt(newest, scores[index]), share)
                 if item.kept:
                     _keep(backend, connection, now, item, request.id_prefix, vector, files[index] if files else None)
                 if item.kept:
@@ -75,10 +75,17 @@ def sample(
     return answer
 
 
-def _judge(item: Prediction, budget: StreamBudget, scores: Array | None, share: float) -> None:
-    item.kept = budget.wants(1.0 if scores is None else 1 - float(top_gap(scores[None])[0]), share)
+def _doubt(version: Record | None, scores: Array | None) -> float | None:
+    """One less the gap between the two best classes, or between yes and no for the most doubtful tag."""
+    if version is None or scores is None:
+        return None
+    return 1 - float(top_gap(scores[None])[0] if version.thresholds is None else np.abs(2 * scores - 1).min())
+
+
+def _judge(item: Prediction, budget: StreamBudget, doubt: float | None, share: float) -> None:
+    item.kept = budget.wants(1.0 if doubt is None else doubt, share)
     if item.kept:
-        item.reason = "There is no model yet to judge it." if scores is None else "Among the most doubtful of late."
+        item.reason = "There is no model yet to judge it." if doubt is None else "Among the most doubtful of late."
     else:
         item.reason = "The budget is spent for now." if budget.credit < 1 or not share else "Others are more doubtful."
 

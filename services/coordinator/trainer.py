@@ -50,7 +50,8 @@ class Trainer:
                 newest = versions.latest(connection, now)
                 if (newest and newest.revision >= project.revision) or not fitting.can_fit(connection, now, newest):
                     return newest
-            can_do_without = not complete and newest and newest.can_predict and newest.space_id == now.space.id
+            alike = newest and (newest.space_id, versions.task_of(newest)) == (now.space.id, now.config.task)
+            can_do_without = not complete and newest and newest.can_predict and alike
             fit = self._fit(project.id)
             if not wait([fit], max(0, deadline - time.monotonic()) if can_do_without else None).done:
                 return newest

@@ -9,6 +9,7 @@ from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.models import Serving, VersionInfo, VersionList
+from whichnext.shared.contracts.wire import Task
 from whichnext.shared.errors import Conflict, Gone, NotFound
 
 RECENT = 32
@@ -29,6 +30,10 @@ def latest(connection: Connection, project: Project) -> Record | None:
     return numbered(connection, project, project.last_version) if project.last_version else None
 
 
+def task_of(version: Record) -> Task:
+    return "single" if version.thresholds is None else "multi"
+
+
 def describe(connection: Connection, version: Record) -> VersionInfo:
     info = spaces.load(connection, version.space_id).info
     return VersionInfo(
@@ -39,6 +44,7 @@ def describe(connection: Connection, version: Record) -> VersionInfo:
         classes=version.classes,
         encoder=info.identity if info else "",
         seed=version.seed,
+        thresholds=None if version.thresholds is None else dict(zip(version.classes, version.thresholds, strict=True)),
     )
 
 

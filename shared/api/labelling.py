@@ -34,6 +34,10 @@ class Suggestion(BaseModel):
     labels: list[str] | None = optional()
     confidence: float
 
+    @property
+    def names(self) -> list[str]:
+        return [self.label or ""] if self.labels is None else self.labels
+
 
 class BatchItem(BaseModel):
     id: str

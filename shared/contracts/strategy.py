@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from whichnext.shared.contracts.evidence import Need
-from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire
+from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Task, Wire
 from whichnext.shared.http.client import ServiceClient
 
 DEFAULT_STRATEGY = "auto"
@@ -17,6 +17,7 @@ class StrategyChoice(Wire):
 class PlanRequest(Wire):
     strategy: StrategyChoice
     classes: list[str]
+    task: Task
 
 
 class Plan(Wire):
@@ -40,7 +41,7 @@ class QueryStrategy(Protocol):
     def catalog(self, request: Nothing) -> Catalog: ...
 
     def plan(self, request: PlanRequest) -> Plan:
-        """What the strategy needs. Refuses an unknown strategy or option."""
+        """What the strategy needs. Refuses one that is unknown or cannot serve the task, or an unknown option."""
 
     def select(self, request: SelectRequest) -> Selection: ...
 

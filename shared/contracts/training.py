@@ -4,16 +4,19 @@ from typing import Protocol
 
 from whichnext.shared.contracts.evidence import Need
 from whichnext.shared.contracts.extraction import View
-from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire, WireArray
+from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Task, Wire, WireArray
 from whichnext.shared.http.client import ServiceClient
 from whichnext.shared.vector_table import VectorTable
 
 GEOMETRY_SAMPLE = 4096
+THRESHOLD_SAMPLE = 1024
+UNKNOWN = -1  # of a tag that was not judged
 
 
 class LearnerChoice(Wire):
     name: str
     options: Options = {}
+    task: Task = "single"
 
 
 class GeometryRequest(Wire):
@@ -30,15 +33,17 @@ class FitRequest(Wire):
     names: str | None  # key of the class names' vectors, [classes, size]
     classes: list[str]
     rows: WireArray  # labelled rows, in the order of arrival
-    labels: WireArray  # each one's position in `classes`
+    labels: WireArray  # each one's position in `classes`; or for tags, [rows, classes] of 1, 0 and UNKNOWN
     rounds: WireArray  # when each arrived; labels sent together share a number
     learner: LearnerChoice
     seed: int
+    sample: WireArray | None = None  # for tags: up to THRESHOLD_SAMPLE rows, drawn at random from the pool
 
 
 class FitResult(Wire):
     can_predict: bool
     offers: list[Need]  # the evidence that this model can give
+    thresholds: list[float] | None = None  # for tags: the score from which each is given
 
 
 class PredictRequest(Wire):
@@ -73,7 +78,7 @@ class ModelTraining(Protocol):
     def catalog(self, request: Nothing) -> Catalog: ...
 
     def check(self, request: LearnerChoice) -> Nothing:
-        """Refuses an unknown learner or option."""
+        """Refuses a learner that is unknown or cannot serve the task, or an unknown option."""
 
     def build_geometry(self, request: GeometryRequest) -> Nothing: ...
 

@@ -117,10 +117,13 @@ images = Table(
     Column("row", BigInteger),  # in the project's current space
     Column("error", Text),
     Column("job_id", Text),  # the import that brought it
-    Column("answer", SmallInteger, nullable=False),  # this and the next three derive from `answers`
+    Column("answer", SmallInteger, nullable=False),  # this and the next five derive from `answers`
     Column("class_id", Id),
+    Column("tags", JSON(none_as_null=True)),
+    Column("source", Text),
     Column("event_id", Id),
     Column("round", BigInteger),
+    Column("ruled", BigInteger),  # marks which rules were applied to which vector
     Column("added_at", Double, nullable=False),
     Index("ix_images_name", "project_id", "name", unique=True),
     Index("ix_images_state", "project_id", "stage", "answer", "rank", "row"),
@@ -128,6 +131,15 @@ images = Table(
     Index("ix_images_age", "project_id", "added_at"),
     Index("ix_images_digest", "digest"),
     sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
+)
+
+# The tags that `images.tags` holds, to count and find them by.
+image_tags = Table(
+    "image_tags",
+    metadata,
+    owner("image", primary_key=True),
+    Column("class_id", Id, primary_key=True),
+    Index("ix_image_tags_class", "class_id"),
 )
 
 # Append only. It outlives the images and classes that it names.
@@ -140,6 +152,8 @@ label_events = Table(
     Column("annotator", Text, nullable=False),
     Column("kind", Text, nullable=False),  # label, skip, undo or merge
     Column("label", Text),
+    Column("labels", JSON(none_as_null=True)),
+    Column("agreed", Boolean),  # with the suggestion that came with the image, if one did
     Column("round", BigInteger, nullable=False),  # the project's revision at the time
     Column("created_at", Double, nullable=False),
     Index("ix_label_events_project", "project_id", "id"),
@@ -153,7 +167,8 @@ answers = Table(
     metadata,
     owner("image", primary_key=True),
     Column("annotator", Text, primary_key=True),
-    Column("class_id", Id),  # null for a skip
+    Column("class_id", Id),  # a skip has neither this nor tags
+    Column("tags", JSON(none_as_null=True)),  # as `tags.Tags.stored` writes them
     Column("event_id", Id, nullable=False),
     Index("ix_answers_class", "class_id"),
 )
@@ -165,6 +180,7 @@ leases = Table(
     owner("project"),
     Column("annotator", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
+    Column("suggested", JSON(none_as_null=True)),  # the names of the class or tags
     Index("ix_leases_expiry", "project_id", "expires_at"),
 )
 
@@ -185,6 +201,7 @@ versions = Table(
     Column("labels", BigInteger, nullable=False),
     Column("can_predict", Boolean, nullable=False),
     Column("offers", JSON, nullable=False),
+    Column("thresholds", JSON(none_as_null=True)),  # one for each tag; null where an image has one class
     Column("kept", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
 )

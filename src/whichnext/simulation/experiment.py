@@ -68,11 +68,11 @@ def configurations(
 ) -> dict[str, ProjectConfig]:
     """By strategy. A wrong name or option is refused here, before any work."""
     learner, learner_options = _with_options(experiment.learner)
-    coordinator.backend.training.check(LearnerChoice(name=learner, options=learner_options))
+    coordinator.backend.training.check(LearnerChoice(name=learner, options=learner_options, task=base.task))
     found = {}
     for text in map(str.strip, experiment.strategies):
         name, options = _with_options(text)
-        ranking.check(coordinator.backend, StrategyChoice(name=name, options=options), classes)
+        ranking.check(coordinator.backend, StrategyChoice(name=name, options=options), classes, base.task)
         chosen: dict[str, Any] = {"strategy": name, "strategy_options": options}
         found[text] = base.model_copy(update={**chosen, "learner": learner, "learner_options": learner_options})
     return found
