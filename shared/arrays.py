@@ -41,6 +41,11 @@ def top_gap(scores: Array) -> Array:
     return np.asarray(scores[rows, first] - scores[rows, second])
 
 
+def margin(probabilities: Array, *, tagged: bool) -> Array:
+    """Each row's gap between its two best classes, or between yes and no for its most doubtful tag."""
+    return np.asarray(np.abs(2 * probabilities - 1).min(axis=1)) if tagged else top_gap(probabilities)
+
+
 def largest(values: Array, count: int) -> Array:
     """Positions of the `count` largest values, largest first; ties keep their order."""
     return np.argsort(-values, kind="stable")[:count]

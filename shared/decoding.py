@@ -64,6 +64,13 @@ def decode(data: bytes, min_side: int) -> Image.Image:
         return _srgb(image, profile)
 
 
+def upright_size(data: bytes) -> tuple[int, int]:
+    """Width and height of what `decode` gives before any shrinking, from the header."""
+    with _opened(data) as file:
+        turned = file.format != "TIFF" and file.getexif().get(0x0112) in (5, 6, 7, 8)  # Pillow turns a TIFF's size
+        return (file.height, file.width) if turned else file.size
+
+
 def browser_type(data: bytes) -> str | None:
     """The media type, if every browser shows these very bytes as `decode` sees them."""
     with _opened(data) as file:

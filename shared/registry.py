@@ -14,6 +14,10 @@ def unknown(kind: str, name: str, known: list[str]) -> Invalid:
     return Invalid(f"There is no {kind} named {name!r}. Use one of: {', '.join(known)}.")
 
 
+def cannot_serve(kind: str, name: str, task: str, able: list[str]) -> Invalid:
+    return Invalid(f"The {kind} {name!r} cannot serve the task {task!r}. Use one of: {', '.join(able)}.")
+
+
 class Registry(Generic[T]):
     def __init__(self, kind: str, group: str, built_in: Mapping[str, T]) -> None:
         self._kind = kind

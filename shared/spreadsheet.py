@@ -1,11 +1,13 @@
 """CSV as spreadsheets save and open it."""
 
+import ast
 import csv
 import io
 import json
 import re
 from _csv import Reader
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 DELIMITERS = ",;\t|"
 
@@ -31,6 +33,17 @@ def tags_cell(tags: Sequence[str]) -> str:
     """Tags as `cat|dog`; as a JSON list if there are none, or if a name could be taken for several."""
     plain = tags and not any(_SEPARATOR.search(tag) or tag.startswith("[") for tag in tags)
     return "|".join(tags) if plain else json.dumps(list(tags), ensure_ascii=False)
+
+
+def cell_tags(cell: str) -> list[str]:
+    """The inverse of `tags_cell`. It also takes commas or semicolons between tags, and a list as Python prints it."""
+    text = cell.strip()
+    if text.startswith("[") and text.endswith("]"):
+        for read in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+                if isinstance(tags := read(text), list):
+                    return [str(tag) for tag in tags]
+    return [tag.strip() for tag in _SEPARATOR.split(text) if tag.strip()]
 
 
 def lines(rows: Iterable[Sequence[str]]) -> str:

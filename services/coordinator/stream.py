@@ -17,7 +17,7 @@ from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared import limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
-from whichnext.shared.arrays import Array, top_gap
+from whichnext.shared.arrays import Array, margin
 from whichnext.shared.errors import Conflict, Invalid
 
 
@@ -76,10 +76,9 @@ def sample(
 
 
 def _doubt(version: Record | None, scores: Array | None) -> float | None:
-    """One less the gap between the two best classes, or between yes and no for the most doubtful tag."""
     if version is None or scores is None:
         return None
-    return 1 - float(top_gap(scores[None])[0] if version.thresholds is None else np.abs(2 * scores - 1).min())
+    return 1 - float(margin(scores[None], tagged=version.thresholds is not None)[0])
 
 
 def _judge(item: Prediction, budget: StreamBudget, doubt: float | None, share: float) -> None:

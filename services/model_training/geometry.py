@@ -1,5 +1,6 @@
 """The pool's geometry: an immutable map from raw vectors to features, fitted without labels on landmarks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,7 @@ PAIR_NEIGHBOURS = 5
 GRAPH_NEIGHBOURS = 10
 WHITENING_FLOOR = 0.5
 DIFFUSION = 0.85
+_LONG = 32_768
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Placed:
 
     features: Array  # as `Geometry.blocks` lays them out
     meaning: Array  # the unit vector that class names are compared with; no columns if there is none
+    objects: Array  # the detector's scores; likewise
     index: Array  # its nearest landmarks
     weights: Array
 
@@ -67,7 +70,13 @@ class Geometry:
         index, weights = neighbours.nearest(own, arrays["own"], GRAPH_NEIGHBOURS)
         smoothed = unit(neighbours.step(own, index, weights, arrays["smoothed"], DIFFUSION))
         features = np.hstack([own, smoothed, _joined(self.parts[:1], reduced[:1])])
-        return Placed(features, _meaning(self.views, vectors), index, weights)
+        objects = [vectors[:, start:end] for view, (start, end) in spans_of(self.views) if view.kind == "objects"]
+        return Placed(features, _meaning(self.views, vectors), np.hstack([vectors[:, :0], *objects]), index, weights)
+
+    def place_many(self, vectors: Array, parts: Iterable[slice]) -> Placed:
+        """A part at a time, as `place` works in double precision."""
+        placed = [vars(self.place(vectors[part])) for part in parts]
+        return Placed(**{name: np.concatenate([one[name] for one in placed]) for name in placed[0]})
 
     def save(self, store: Store, key: str) -> None:
         store.put_arrays(key, self.arrays, {"views": [view.model_dump() for view in self.views]})
@@ -121,6 +130,9 @@ def _principal_subspace(points: Array) -> Array:
     """An orthonormal basis of roughly the leading principal directions, by subspace iteration."""
     if points.shape[1] <= DIMENSIONS:
         return np.eye(points.shape[1], dtype=np.float32)
+    if points.shape[1] > _LONG and len(points):  # exactly, and far sooner, from the Gram matrix
+        spread, mixtures = (part[..., -DIMENSIONS:] for part in np.linalg.eigh(points @ points.T))
+        return np.asarray(points.T @ (mixtures * (spread > 1e-5) / np.sqrt(np.maximum(spread, 1e-5))))
     basis = np.random.default_rng(0).standard_normal((points.shape[1], DIMENSIONS), np.float32)
     for _ in range(3 if len(points) else 0):
         basis = linalg.qr(points.T @ (points @ basis), mode="economic", check_finite=False)[0]

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from whichnext.services.model_training.histograms import Histograms
 from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.training import UNKNOWN
 from whichnext.shared.options import NoOptions
 
 
@@ -14,7 +16,9 @@ from whichnext.shared.options import NoOptions
 class Points:
     features: Array  # [N, F]: `own`, the same smoothed over the pool's neighbour graph, and the plain embedding
     width: int  # of `own`
-    prior: Array | None  # [N, classes] from the class names, if the encoder reads them
+    prior: Array | None  # [N, classes] from the names, if the encoder reads them: probabilities, or for tags logits
+    objects: Array | None = None  # [N, objects] the detector's scores, if the encoder has one
+    histograms: Histograms | None = None  # the whole vectors, if they are histograms
 
     @property
     def own(self) -> Array:
@@ -25,13 +29,22 @@ class Points:
         return len(self.features)
 
     def __getitem__(self, which: Array | slice) -> "Points":
-        return Points(self.features[which], self.width, None if self.prior is None else self.prior[which])
+        def part(whole: Any) -> Any:
+            return None if whole is None else whole[which]
+
+        return Points(self.features[which], self.width, part(self.prior), part(self.objects), part(self.histograms))
+
+    def cosines(self, other: "Points") -> Array:
+        """[N, len(other)] between the whole vectors where both sides have histograms, and else between `own`."""
+        if self.histograms is None or other.histograms is None:
+            return np.asarray(self.own @ other.own.T)
+        return self.histograms.cosines(other.histograms)
 
 
 @dataclass(frozen=True)
 class TrainingSet:
     rows: Array  # [L] names each labelled image, in the order of arrival
-    labels: Array  # [L] from 0 to classes - 1
+    labels: Array  # [L] from 0 to classes - 1; or for tags, [L, classes] of 1, 0 and UNKNOWN
     classes: int
     blocks: list[int]  # the widths of the stretches of a feature row
     seed: int
@@ -47,18 +60,44 @@ class TrainingSet:
     @property
     def key(self) -> Hashable:
         """Equal for sets on which a fit gives the same result."""
-        return self.context, self.classes, self.rows.tobytes(), self.labels.tobytes()
+        return self.context, self.classes, self.tagged, self.rows.tobytes(), self.labels.tobytes()
 
     def points(self) -> Points:
         return self.locate(self.rows)
 
+    @property
+    def tagged(self) -> bool:
+        return self.labels.ndim == 2
+
+    def members(self, label: int) -> Array:
+        """[L] whether each image is of that class, or has that tag."""
+        return np.asarray(self.labels[:, label] == 1 if self.tagged else self.labels == label)
+
+    def counts(self) -> Array:
+        """[classes] how many images are of each class, or have each tag."""
+        if self.tagged:
+            return np.asarray(np.count_nonzero(self.labels == 1, axis=0))
+        return np.bincount(self.labels, minlength=self.classes)
+
+    def varied(self) -> bool:
+        """Whether there is anything to tell apart."""
+        return len(np.unique(self.labels[self.labels != UNKNOWN])) > 1
+
     def at_most(self, count: int) -> "TrainingSet":
-        """A sample that takes from every class in turn, so that rare ones stay whole."""
+        """A sample that takes from every class in turn, so that rare ones stay whole.
+
+        An image with tags stands for its rarest. The newest quarter of such a sample is always in it.
+        """
         if len(self) <= count:
             return self
+        groups = self.labels
+        if self.tagged:
+            present = np.column_stack([self.labels[:, np.argsort(self.counts())] == 1, np.ones(len(self), bool)])
+            groups = present.argmax(axis=1)
         order = np.random.default_rng(self.seed).permutation(len(self))
-        order = order[np.argsort(self.labels[order], kind="stable")]
-        turn = np.arange(len(self)) - np.searchsorted(self.labels[order], self.labels[order])
+        order = order[np.argsort(groups[order], kind="stable")]
+        turn = np.arange(len(self)) - np.searchsorted(groups[order], groups[order])
+        turn[self.tagged & (order >= len(self) - count // 4)] = -1
         return self[np.sort(order[np.argsort(turn, kind="stable")[:count]])]
 
 
@@ -82,7 +121,16 @@ class Learner:
     predictor: Callable[[dict[str, Array], Points], Predictor]  # parameters and support; gives probabilities
     options: type[NoOptions] = NoOptions
     starts_cold: bool = False  # it can work from class names or a single class
+    for_tags: "Learner | None" = None  # what stands in for it where images have tags
 
 
 def one_hot(labels: Array, classes: int) -> Array:
     return np.asarray(labels[:, None] == np.arange(classes), np.float32)
+
+
+def softmax_layer(classes: int, seen: Array, rows: Array, intercepts: Array) -> dict[str, Array]:
+    """scikit-learn's last layer, which knows only the classes seen and of two only the second, over all classes."""
+    weights, bias = np.zeros((classes, rows.shape[1])), np.full(classes, -np.inf)
+    bias[seen] = 0
+    weights[seen[-len(rows) :]], bias[seen[-len(rows) :]] = rows, intercepts
+    return {"weights": weights, "bias": bias}

@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from whichnext.services.model_training.learner import Fitted
 from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.training import UNKNOWN
+from whichnext.shared.contracts.wire import Task
 from whichnext.shared.store import Store
 
 _PARAMETER = "parameter."
@@ -21,8 +25,16 @@ class Model:
     rounds: Array
     fitted: Fitted
 
+    @property
+    def task(self) -> Task:
+        return "multi" if self.labels.ndim == 2 else "single"
+
     def save(self, store: Store, key: str) -> None:
-        arrays = {"rows": self.rows, "labels": self.labels, "rounds": self.rounds, "support": self.fitted.support}
+        arrays = {"rows": self.rows, "rounds": self.rounds, "support": self.fitted.support}
+        if self.task == "multi":
+            arrays["tag_bits"] = np.packbits([self.labels == 1, self.labels == UNKNOWN], axis=2)
+        else:
+            arrays["labels"] = self.labels
         arrays |= {_PARAMETER + name: value for name, value in self.fitted.parameters.items()}
         notes = {name: getattr(self, name) for name in ("learner", "geometry", "names", "classes", "seed")}
         store.put_arrays(key, arrays, notes)
@@ -32,4 +44,7 @@ class Model:
         arrays, notes = store.get_arrays(key)
         parameters = {name.removeprefix(_PARAMETER): a for name, a in arrays.items() if name.startswith(_PARAMETER)}
         fitted = Fitted(parameters, arrays["support"])
+        if "tag_bits" in arrays:
+            present, unknown = np.unpackbits(arrays["tag_bits"], axis=2, count=len(notes["classes"])).view(np.int8)
+            arrays["labels"] = present + UNKNOWN * unknown
         return cls(**notes, rows=arrays["rows"], labels=arrays["labels"], rounds=arrays["rounds"], fitted=fitted)

@@ -25,6 +25,7 @@ class NamePrior:
         own = softmax(logits - self._offset, axis=1).astype(np.float32)
         self._smoothed = neighbours.diffuse(own, landmarks["index"], landmarks["weights"], DIFFUSION)
 
-    def probabilities(self, placed: Placed) -> Array:
+    def of(self, placed: Placed) -> Array:
+        """[N, classes] probabilities."""
         own = softmax(placed.meaning @ self._text - self._offset, axis=1).astype(np.float32)
         return neighbours.step(own, placed.index, placed.weights, self._smoothed, DIFFUSION)

@@ -1,20 +1,26 @@
 """The model-training service. It holds caches and nothing else."""
 
+from functools import partial
+
 import numpy as np
 
 from whichnext.services.model_training import training
 from whichnext.services.model_training.evidence import carry
 from whichnext.services.model_training.evidence.gather import Inquiry, offered
-from whichnext.services.model_training.geometry import Geometry, Placed, fit_geometry
+from whichnext.services.model_training.geometry import Geometry, fit_geometry
+from whichnext.services.model_training.histograms import Gram, Histograms
 from whichnext.services.model_training.learner import Points, Predictor, TrainingSet
 from whichnext.services.model_training.model import Model
 from whichnext.services.model_training.name_prior import NamePrior
 from whichnext.services.model_training.placements import Placements
-from whichnext.services.model_training.registry import LEARNERS
+from whichnext.services.model_training.registry import LEARNERS, learner_for
+from whichnext.services.model_training.tagging.names import TagPrior
+from whichnext.services.model_training.tagging.thresholds import thresholds
 from whichnext.shared import metrics
 from whichnext.shared.arrays import Array
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.training import (
+    UNKNOWN,
     EvidenceRequest,
     EvidenceResult,
     FitRequest,
@@ -24,7 +30,7 @@ from whichnext.shared.contracts.training import (
     PredictRequest,
     Probabilities,
 )
-from whichnext.shared.contracts.wire import Catalog, Member, Nothing
+from whichnext.shared.contracts.wire import BOTH_TASKS, Catalog, Member, Nothing
 from whichnext.shared.foreground import foreground
 from whichnext.shared.options import NoOptions, parse_options
 from whichnext.shared.store import Store
@@ -34,6 +40,7 @@ _TRAINING = metrics.histogram("training_seconds", "Time to fit a model.", "learn
 _GEOMETRY = metrics.histogram("geometry_seconds", "Time to fit a pool's geometry.")
 _EVIDENCE = metrics.histogram("evidence_seconds", "Time to score a working set for a strategy.")
 _LANDMARK_NUMBERS = 24_000_000
+_SCORED_AT_ONCE = 2048
 
 
 class ModelTrainingService:
@@ -41,12 +48,18 @@ class ModelTrainingService:
         self._store = store
         self._reader = VectorReader(store)
         self._placements: Recent[Placements] = Recent(3)
-        self._priors: Recent[NamePrior] = Recent(4)
+        self._priors: Recent[NamePrior | TagPrior] = Recent(4)
+        self._grams: Recent[Gram] = Recent(2)
         self._models: Recent[Model] = Recent(8)
         self._predictors: Recent[Predictor] = Recent(6)
 
     def catalog(self, request: Nothing) -> Catalog:
-        return Catalog(items=[Member(name=name, description=one.description) for name, one in LEARNERS.members.items()])
+        return Catalog(
+            items=[
+                Member(name=name, description=one.description, tasks=BOTH_TASKS if one.for_tags else ("single",))
+                for name, one in LEARNERS.members.items()
+            ]
+        )
 
     def check(self, request: LearnerChoice) -> Nothing:
         _options(request)
@@ -60,24 +73,29 @@ class ModelTrainingService:
         return Nothing()
 
     def fit(self, request: FitRequest) -> FitResult:
-        learner, options = LEARNERS[request.learner.name], _options(request.learner)
+        learner, options = learner_for(request.learner.name, request.learner.task), _options(request.learner)
         with foreground(), _TRAINING.labels(request.learner.name).time():
-            fitted = training.fit(learner, self._training_set(request, request.table), options)
+            data = self._training_set(request, request.table)
             inputs = request.geometry, request.names, request.classes, request.seed
+            fitted = training.fit(learner, data, options)
             model = Model(request.learner.name, *inputs, request.rows, request.labels, request.rounds, fitted)
             model.save(self._store, request.key)
-        return FitResult(can_predict=_named(model) or len(model.rows) > 0, offers=offered(model, _named(model)))
+            learnt = None
+            if data.tagged:
+                sample = data.locate(request.rows if request.sample is None else request.sample)
+                learnt = thresholds(training.predictor(learner, fitted, data)(sample))[: len(model.classes)].tolist()
+        can_predict = bool(model.classes) and (_named(model) or len(model.rows) > 0)
+        return FitResult(can_predict=can_predict, offers=offered(data, _named(model)), thresholds=learnt)
 
     def predict(self, request: PredictRequest) -> Probabilities:
         model, table = self._model(request.model), request.table
-        predict, locate = self._predictor(request.model, table), self._training_set(model, table).locate
-
-        def place(vectors: Array) -> Points:
-            return self._with_prior(model, self._placed(model.geometry).geometry.place(vectors))
-
-        given, to_points = (request.vectors, place) if request.rows is None else (request.rows, locate)
+        predict, given = (
+            self._predictor(request.model, table),
+            request.vectors if request.rows is None else request.rows,
+        )
         assert given is not None
-        values = [predict(to_points(given[part])) for part in table.chunks(len(given))]
+        parts = (given[start : start + _SCORED_AT_ONCE] for start in range(0, len(given), _SCORED_AT_ONCE))
+        values = [predict(self._points(model, table, part)) for part in parts]
         return Probabilities(values=np.concatenate([np.empty((0, len(model.classes))), *values]))
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
@@ -92,14 +110,14 @@ class ModelTrainingService:
             rare = carry.rare_classes(data, inquiry.scores, model.classes.index(str(target)) if target else None)
             width, turn = self._placed(model.geometry).geometry.views[0].size, len(np.unique(model.rounds))
             found = carry.search(self._reader, request.table, width, data, rare, turn, request.carry // 8)
-            return EvidenceResult(carry=carry.carried(inquiry.rows, inquiry.scores, rare, found, request.carry))
+            return EvidenceResult(carry=carry.carried(data, inquiry.rows, inquiry.scores, rare, found, request.carry))
 
     def _model(self, key: str) -> Model:
         return self._models.get(key, lambda: Model.load(self._store, key))
 
     def _predictor(self, key: str, table: VectorTable) -> Predictor:
         model = self._model(key)
-        learner = LEARNERS[model.learner]
+        learner = learner_for(model.learner, model.task)
         return self._predictors.get(
             key, lambda: training.predictor(learner, model.fitted, self._training_set(model, table))
         )
@@ -107,25 +125,34 @@ class ModelTrainingService:
     def _placed(self, geometry: str) -> Placements:
         return self._placements.get(geometry, lambda: Placements(Geometry.load(self._store, geometry), self._reader))
 
-    def _with_prior(self, model: Model | FitRequest, placed: Placed) -> Points:
-        geometry = self._placed(model.geometry).geometry
-        if (names := model.names) is None:
-            return Points(placed.features, geometry.own_width, None)
-        prior = self._priors.get((model.geometry, names), lambda: NamePrior(geometry, self._store.map_matrix(names)))
-        return Points(placed.features, geometry.own_width, prior.probabilities(placed))
+    def _points(self, model: Model | FitRequest, table: VectorTable, given: Array) -> Points:
+        """For rows of the table, or for new vectors."""
+        placements = self._placed(model.geometry)
+        geometry, prior, histograms = placements.geometry, None, None
+        placed = (
+            placements.of(table, given) if given.ndim == 1 else geometry.place_many(given, table.chunks(len(given)))
+        )
+        if (names := model.names) is not None:
+            kind: type[TagPrior | NamePrior] = TagPrior if model.labels.ndim == 2 else NamePrior
+            key = model.geometry, names, kind.__name__
+            prior = self._priors.get(key, lambda: kind(geometry, self._store.map_matrix(names))).of(placed)
+        if all(view.kind == "histogram" for view in geometry.views):
+            histograms = Histograms(self._grams.get(model.geometry, lambda: Gram(self._reader)), table, given)
+        objects = placed.objects if placed.objects.shape[1] else None
+        return Points(placed.features, geometry.own_width, prior, objects, histograms)
 
     def _training_set(self, model: Model | FitRequest, table: VectorTable) -> TrainingSet:
-        def locate(rows: Array) -> Points:
-            return self._with_prior(model, self._placed(model.geometry).of(table, rows))
-
-        blocks = self._placed(model.geometry).geometry.blocks
+        blocks, locate = self._placed(model.geometry).geometry.blocks, partial(self._points, model, table)
         # A project without classes can still be asked for a batch; one nameless class stands in.
         classes = max(len(model.classes), 1)
-        return TrainingSet(model.rows, model.labels, classes, blocks, model.seed, locate, (model.geometry, model.names))
+        labels = (
+            model.labels if model.classes or model.labels.ndim == 1 else np.full((len(model.rows), 1), UNKNOWN, np.int8)
+        )
+        return TrainingSet(model.rows, labels, classes, blocks, model.seed, locate, (model.geometry, model.names))
 
 
 def _options(choice: LearnerChoice) -> NoOptions:
-    return parse_options(LEARNERS[choice.name].options, choice.options, choice.name)
+    return parse_options(learner_for(choice.name, choice.task).options, choice.options, choice.name)
 
 
 def _named(model: Model) -> bool:

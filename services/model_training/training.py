@@ -4,6 +4,7 @@ import numpy as np
 
 from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
 from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.training import UNKNOWN
 from whichnext.shared.options import NoOptions
 
 _SHARES = "class_shares"
@@ -11,10 +12,11 @@ _SHARES = "class_shares"
 
 def fit(learner: Learner, data: TrainingSet, options: NoOptions) -> Fitted:
     """Where the learner has nothing to tell apart, the model is the smoothed shares of the labels."""
-    if learner.starts_cold or len(np.unique(data.labels)) > 1:
+    if learner.starts_cold or data.varied():
         return learner.fit(data, options)
-    counts = np.bincount(data.labels, minlength=data.classes) + 1 / data.classes
-    return Fitted({_SHARES: counts / counts.sum()})
+    counts = data.counts() + 1 / max(data.classes, 2)
+    totals = np.count_nonzero(data.labels != UNKNOWN, axis=0) + 1 if data.tagged else counts.sum()
+    return Fitted({_SHARES: counts / totals})
 
 
 def predictor(learner: Learner, fitted: Fitted, data: TrainingSet) -> Predictor:

@@ -13,6 +13,7 @@ from whichnext.shared.contracts.wire import Catalog, Member, Nothing
 from whichnext.shared.errors import Invalid, Unavailable, listing
 from whichnext.shared.foreground import foreground
 from whichnext.shared.options import NoOptions, parse_options
+from whichnext.shared.registry import cannot_serve
 from whichnext.shared.store import Store
 
 _SELECTION = metrics.histogram("selection_seconds", "Time for a strategy to choose a batch.", "strategy")
@@ -24,10 +25,16 @@ class QueryStrategyService:
 
     def catalog(self, request: Nothing) -> Catalog:
         return Catalog(
-            items=[Member(name=name, description=one.description) for name, one in STRATEGIES.members.items()]
+            items=[
+                Member(name=name, description=one.description, tasks=one.tasks)
+                for name, one in STRATEGIES.members.items()
+            ]
         )
 
     def plan(self, request: PlanRequest) -> Plan:
+        if request.task not in STRATEGIES[request.strategy.name].tasks:
+            able = [name for name, one in STRATEGIES.members.items() if request.task in one.tasks]
+            raise cannot_serve("strategy", request.strategy.name, request.task, able)
         options = _options(request.strategy).model_dump(mode="json")
         target = options.get("target_class")
         if target is not None and target not in request.classes:

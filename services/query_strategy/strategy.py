@@ -8,6 +8,7 @@ import numpy as np
 
 from whichnext.shared.arrays import Array, best_two, largest
 from whichnext.shared.contracts.evidence import Evidence, Need
+from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import NoOptions
 
 
@@ -30,6 +31,7 @@ class Strategy:
     needs: tuple[Need, ...]
     select: Callable[[Query], Iterable[Pick]]  # best first, no candidate twice; only `count` are drawn from it
     options: type[NoOptions] = NoOptions
+    tasks: tuple[Task, ...] = ("single",)
 
 
 def by_score(query: Query, scores: Array, reason: Callable[[int], str]) -> list[Pick]:
@@ -44,6 +46,7 @@ def rivals(evidence: Evidence, scores: Array) -> tuple[str, str]:
 
 
 def odds(evidence: Evidence, index: int) -> str:
-    """Such as "cat 48%, dog 45%"."""
+    """Such as "cat 48%, dog 45%": the two best classes, or the two most doubtful tags."""
     row = evidence.probabilities[index]
-    return ", ".join(f"{evidence.classes[label]} {row[label]:.0%}" for label in largest(row, 2))
+    shown = largest(row * (1 - row) if evidence.tagged else row, 2)
+    return ", ".join(f"{evidence.classes[label]} {row[label]:.0%}" for label in shown)

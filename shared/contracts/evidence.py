@@ -35,11 +35,11 @@ class Evidence:
     classes: list[str]
     named: bool  # the model reads the class names, so it can recognise a class that has no labels
     rows: Array  # [N] the candidates' rows in the vector table
-    labels: Array  # [L] every label's class, in the order of arrival
+    labels: Array  # [L] every label's class, in the order of arrival; empty for tags
     rounds: Array  # [L] the round in which each label arrived, from 0
 
     # probabilities
-    probabilities: Array = _absent()  # [N, C]
+    probabilities: Array = _absent()  # [N, C]; of tags, each stands by itself
 
     # features
     features: Array = _absent()  # [N, D] Euclidean, of length about one
@@ -52,15 +52,21 @@ class Evidence:
     weights: Array = _absent()  # [N] how much it is worth to settle each candidate
     covariance: Array = _absent()  # [N, N] given the labels and the images that others hold
     noise: float = 0.0  # of one label, in the units of `covariance`
-    scores: Array = _absent()  # [N, C] posterior means of the centred one-hot label
+    scores: Array = _absent()  # [N, C] posterior means of the centred one-hot label; of tags, probabilities
     twins: Array = _absent()  # [N] equal for identical pictures; -1 if one is labelled or held already
 
     decisions: Array = _absent()  # [N, C] of one-vs-rest SVMs; -inf for a class without labels
     committee: Array = _absent()  # [members, N, C] each member's probabilities
     dropout: Array = _absent()  # [N] the share of feature-dropout passes that change the predicted class
 
+    tag_counts: Array = _absent()  # [C] how many labelled images have each tag; empty where images have one class
+
+    @property
+    def tagged(self) -> bool:
+        return len(self.tag_counts) > 0
+
     def class_counts(self) -> Array:
-        return np.bincount(self.labels, minlength=len(self.classes))
+        return self.tag_counts if self.tagged else np.bincount(self.labels, minlength=len(self.classes))
 
     def covered(self) -> Array:
         """The features of the images that are labelled or being labelled."""

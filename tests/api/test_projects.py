@@ -22,7 +22,7 @@ def test_classes_keep_their_order_and_are_never_dropped_by_omission(project):
         ({"strategy": "vote-margin", "strategy_options": {"learner": "forest"}}, "logistic"),
         ({"strategy": "rare-class", "strategy_options": {"target_class": "pink"}}, "red, green, blue"),
         ({"learner": "svm", "learner_options": {"kernel": "wavy"}}, "rbf"),
-        ({"task": "multi"}, "single"),
+        ({"task": "multi", "learner": "svm"}, "hinge"),
         ({"classes": [""]}, "1 to 200"),
         ({"classes": [str(i) for i in range(1001)]}, "1000"),
         ({"classes": [str(i) for i in range(999)]}, "1000"),

@@ -74,3 +74,15 @@ def blobs(each=20, classes="abc", dimensions=12, seed=0, spread=0.4):
 
 def truth(image_id):
     return image_id.split("/")[0]
+
+
+def tagged(count, shares=(0.4, 0.4, 0.4), seed=0):
+    """Ids such as `a+c/3`, and vectors that hold one direction for each of their tags."""
+    random = np.random.default_rng(seed)
+    present = random.random((count, len(shares))) < shares
+    vectors = 1 + present @ random.normal(size=(len(shares), 16)) + 0.2 * random.normal(size=(count, 16))
+    return [f"{'+'.join(np.array(list('abc'))[row])}/{index}" for index, row in enumerate(present)], vectors
+
+
+def tags_of(image_id):
+    return [name for name in truth(image_id).split("+") if name]

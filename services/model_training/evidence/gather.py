@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from whichnext.services.model_training.evidence.committee import committee
-from whichnext.services.model_training.evidence.posterior import Posterior, posterior
+from whichnext.services.model_training.evidence.posterior import Posterior, posterior, tag_posterior
 from whichnext.services.model_training.learner import Points, Predictor, TrainingSet
 from whichnext.services.model_training.learners import svm
 from whichnext.services.model_training.model import Model
@@ -41,7 +41,8 @@ class Inquiry:
 
     @cached_property
     def posterior(self) -> Posterior:
-        return posterior(self.data, self.points, self.data.locate(self.request.held), self.request.count)
+        gather = tag_posterior if self.data.tagged else posterior
+        return gather(self.data, self.points, self.data.locate(self.request.held), self.request.count)
 
     @cached_property
     def scores(self) -> Array:
@@ -61,15 +62,18 @@ class Inquiry:
     def evidence(self) -> Evidence:
         parts = {name: value for need in self.request.needs for name, value in _GATHERERS[need](self).items()}
         rounds = np.unique(self.model.rounds, return_inverse=True)[1]
-        return Evidence(self.model.classes, self.named, self.rows[self.kept], self.data.labels, rounds, **parts)
+        labels = self.data.labels
+        if self.data.tagged:
+            labels, parts["tag_counts"] = np.empty(0, np.int64), self.data.counts()
+        return Evidence(self.model.classes, self.named, self.rows[self.kept], labels, rounds, **parts)
 
 
-def offered(model: Model, named: bool) -> list[Need]:
+def offered(data: TrainingSet, named: bool) -> list[Need]:
     offers: list[Need] = ["features", "posterior"]
-    two_seen = len(np.unique(model.labels)) > 1
-    if two_seen or (named and len(model.classes) > 1):
-        offers += ["probabilities", "dropout"]
-    return [*offers, "decisions", "committee", "two_classes"] if two_seen else offers
+    varied = data.varied()
+    if varied or (named and (data.tagged or data.classes > 1)):
+        offers += ["probabilities"] if data.tagged else ["probabilities", "dropout"]
+    return [*offers, "decisions", "committee", "two_classes"] if varied and not data.tagged else offers
 
 
 def _probabilities(inquiry: Inquiry) -> dict[str, Any]:
@@ -83,7 +87,7 @@ def _features(inquiry: Inquiry) -> dict[str, Any]:
     return {
         "features": inquiry.points.own[inquiry.kept],
         "labelled_features": labelled.points().own,
-        "labelled_classes": labelled.labels,
+        "labelled_classes": np.empty(0, np.int64) if labelled.tagged else labelled.labels,
         "held_features": inquiry.data.locate(inquiry.request.held).own,
     }
 
@@ -121,7 +125,10 @@ def _dropout(inquiry: Inquiry) -> dict[str, Any]:
     for _ in range(_DROPOUT_PASSES):
         left = random.random(points.features.shape, np.float32) >= _DROPOUT_SHARE
         features = np.hstack([*map(unit, np.hsplit(points.features * left, [points.width, 2 * points.width]))])
-        changed += inquiry.predict(Points(features, points.width, points.prior)).argmax(axis=1) != predicted
+        objects = points.objects
+        if objects is not None:
+            objects = objects * (random.random(objects.shape) >= _DROPOUT_SHARE)
+        changed += inquiry.predict(Points(features, points.width, points.prior, objects)).argmax(axis=1) != predicted
     return {"dropout": changed / _DROPOUT_PASSES}
 
 

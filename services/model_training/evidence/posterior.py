@@ -6,8 +6,10 @@ import numpy as np
 from scipy.special import ndtr
 
 from whichnext.services.model_training.gp import targets
+from whichnext.services.model_training.gp.kernel import Spread
 from whichnext.services.model_training.gp.process import process_for
 from whichnext.services.model_training.learner import Points, TrainingSet
+from whichnext.services.model_training.tagging.process import tag_process_for
 from whichnext.shared.arrays import Array, largest, top_gap
 
 SHORTLIST = 1024
@@ -40,18 +42,43 @@ def posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -
 
     # The nearest label alone bounds the variance, at no further cost.
     rough = doubt_and_weight(slice(None), 1 - similar.max(axis=1, initial=0) ** 2 / (1 + mean.kernel.noise))[1]
-    repeated = twins != np.arange(len(twins))
-    shortlist = np.sort(largest(np.where(repeated, -1, rough), max(SHORTLIST, 3 * count // 2)))
-
-    size = len(shortlist)
-    both = Points(np.vstack([candidates.features[shortlist], held.features]), held.width, None)
-    joint = process.covariance(both, np.vstack([similar[shortlist], mean.similar(held)]))
-    doubt, weights = doubt_and_weight(shortlist, np.diag(joint)[:size])
-    # Conditioning needs no label, so images that others hold already count as asked.
-    spread, directions = np.linalg.eigh(joint[size:, size:])  # rounding can leave it slightly indefinite
-    settled = (directions / np.sqrt(np.maximum(spread, 0) + np.float32(mean.kernel.noise))).T @ joint[size:, :size]
-    covariance = joint[:size, :size] - settled.T @ settled if len(held) else joint
+    shortlist = _shortlist(rough, twins, count)
+    variance, covariance = _given_held(
+        process.spread, candidates[shortlist], similar[shortlist], held, mean.similar(held)
+    )
+    doubt, weights = doubt_and_weight(shortlist, variance)
     return Posterior(scores, shortlist, doubt, weights, covariance, mean.kernel.noise, twins[shortlist])
+
+
+def tag_posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -> Posterior:
+    """An image weighs the sum of its tags' variances, each over how common that tag is in the pool and the labels."""
+    process = tag_process_for(data)
+    model, counts = process.model, data.counts()
+    similar = model.similar(candidates)
+    chances, twins = model.probabilities(candidates, similar), _twins(candidates, held, similar)
+    variances = chances * (1 - chances)
+    weights = variances @ ((chances.sum(axis=0) + counts + 1) * (counts + 1)) ** -0.5
+    # Drawn in proportion to weight: the heaviest alone would all come from a few corners of the pool.
+    shortlist = _shortlist(weights / np.random.default_rng(data.seed).exponential(size=len(weights)), twins, count)
+    _, covariance = _given_held(process.spread, candidates[shortlist], similar[shortlist], held, model.similar(held))
+    doubt = 4 * variances[shortlist].max(axis=1)
+    return Posterior(chances, shortlist, doubt, weights[shortlist], covariance, model.kernel.noise, twins[shortlist])
+
+
+def _shortlist(worth: Array, twins: Array, count: int) -> Array:
+    repeated = twins != np.arange(len(twins))
+    return np.sort(largest(np.where(repeated, -1, worth), max(SHORTLIST, 3 * count // 2)))
+
+
+def _given_held(
+    spread: Spread, points: Points, similar: Array, held: Points, held_similar: Array
+) -> tuple[Array, Array]:
+    """The variance given the labels, and the covariance given the held images too, for which no label is needed."""
+    size = len(points)
+    joint = spread.covariance(np.vstack([points.features, held.features]), np.vstack([similar, held_similar]))
+    scale, directions = np.linalg.eigh(joint[size:, size:])  # rounding can leave it slightly indefinite
+    settled = (directions / np.sqrt(np.maximum(scale, 0) + np.float32(spread.kernel.noise))).T @ joint[size:, :size]
+    return np.diag(joint)[:size], joint[:size, :size] - settled.T @ settled if len(held) else joint
 
 
 def _twins(candidates: Points, held: Points, similar: Array) -> Array:

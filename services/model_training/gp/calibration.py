@@ -1,10 +1,10 @@
 """From regression scores to probabilities that mean what they say."""
 
 import numpy as np
-from scipy import linalg
 from scipy.special import logsumexp, softmax
 
 from whichnext.services.model_training.gp import targets
+from whichnext.services.model_training.gp.kernel import inverted
 from whichnext.services.model_training.learner import one_hot
 from whichnext.shared.arrays import Array
 
@@ -18,7 +18,7 @@ def sharpness(factor: Array, coefficients: Array, labels: Array) -> float:
     candidates = (3.5 + 1.6 * np.log(classes)) * np.exp(_SHIFTS)
     losses = np.zeros(len(candidates))
     if len(labels):
-        inverse = linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]
+        inverse = inverted(factor)
         left_out = one_hot(labels, classes) - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
         gaps = (left_out - left_out[np.arange(len(labels)), labels][:, None])[-(_MOST_SCORES // classes) :]
         losses = logsumexp(candidates[:, None, None] * gaps, axis=2).sum(axis=1)

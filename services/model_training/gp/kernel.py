@@ -20,6 +20,26 @@ class Kernel:
         return snap(features * self.scale)
 
 
+@dataclass(frozen=True)
+class Spread:
+    """What the labels leave uncertain."""
+
+    kernel: Kernel
+    factor: Array  # of the support's kernel matrix
+    precision: Array | None = None  # with inducing points: the factor of what all the labels say about them
+
+    def covariance(self, features: Array, similar: Array) -> Array:
+        """At unit amplitude. `similar` is the kernel between these points and the support."""
+        scaled = self.kernel.scaled(features)
+        explained = whiten(self.factor, similar.T)
+        result = similarity(scaled, scaled)
+        result -= explained.T @ explained
+        if self.precision is not None:
+            left = whiten(self.precision, explained)
+            result += np.float32(self.kernel.noise) * (left.T @ left)
+        return result
+
+
 def similarity(a: Array, b: Array) -> Array:
     """The kernel between scaled features."""
     result: Array = a @ b.T
@@ -34,6 +54,10 @@ def cholesky(matrix: Array, ridge: float) -> Array:
     padded = matrix.copy()
     padded[np.diag_indices_from(padded)] += max(ridge, 4 * np.finfo(matrix.dtype).eps * np.trace(matrix))
     return np.asarray(linalg.cholesky(padded.T, lower=True, overwrite_a=True, check_finite=False))
+
+
+def inverted(factor: Array) -> Array:
+    return np.asarray(linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=1)[0]) if len(factor) else factor
 
 
 def whiten(factor: Array, columns: Array, *, back: bool = False) -> Array:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whichnext.services.model_training.gp import calibration, targets, tuning
-from whichnext.services.model_training.gp.kernel import Kernel, cholesky, similarity, whiten
+from whichnext.services.model_training.gp.kernel import Kernel, Spread, cholesky, similarity, whiten
 from whichnext.services.model_training.learner import Points, TrainingSet
 from whichnext.shared.arrays import Array
 from whichnext.shared.cache import Recent
@@ -38,23 +38,19 @@ class Mean:
 @dataclass(frozen=True)
 class Process:
     mean: Mean
-    factor: Array  # of the support's kernel matrix
-    precision: Array | None  # with inducing points: the factor of what all the labels say about them
+    spread: Spread
     amplitude: float  # the signal's variance, where the kernel's is one
     sharpness: float  # from scores to logits
 
-    def covariance(self, points: Points, similar: Array) -> Array:
-        """At unit amplitude."""
-        scaled = self.mean.kernel.scaled(points.features)
-        explained = whiten(self.factor, similar.T)
-        result = similarity(scaled, scaled)
-        result -= explained.T @ explained
-        if self.precision is not None:
-            left = whiten(self.precision, explained)
-            result += np.float32(self.mean.kernel.noise) * (left.T @ left)
-        return result
+
+def _tuning_targets(data: TrainingSet, factor: Array) -> tuple[Array, float]:
+    prior = data.points().prior
+    wanted = targets.residuals(data.labels, data.classes, prior, targets.name_weight(factor, data.labels, prior))
+    # One-hot columns are far from independent, and a class seen once says nothing of what its members share.
+    return wanted, min(len(np.unique(data.labels)) - 1, 8) * (1 - targets.unseen_share(data.labels))
 
 
+_RECIPE = tuning.Recipe(first=0.3, other=0.54, smoothed=0.33, unwhitened=0.15, noise=0.03, targets=_tuning_targets)
 _processes: Recent[Process] = Recent(4)
 
 
@@ -63,14 +59,16 @@ def process_for(data: TrainingSet) -> Process:
 
 
 def _exact(data: TrainingSet) -> Process:
-    kernel, points = tuning.kernel_for(data), data.points()
+    kernel, points = tuning.kernel_for(data, _RECIPE), data.points()
     support = kernel.scaled(points.features)
     factor = cholesky(similarity(support, support), kernel.noise)
     weight = targets.name_weight(factor, data.labels, points.prior)
     whitened = whiten(factor, targets.residuals(data.labels, data.classes, points.prior, weight))
     amplitude = (float(np.sum(whitened**2)) + 1) / (len(data) + 1) / data.classes
     mean = Mean(kernel, support, whiten(factor, whitened, back=True), weight)
-    return Process(mean, factor, None, amplitude, calibration.sharpness(factor, mean.coefficients, data.labels))
+    return Process(
+        mean, Spread(kernel, factor), amplitude, calibration.sharpness(factor, mean.coefficients, data.labels)
+    )
 
 
 class _Sums:
@@ -118,4 +116,4 @@ def _sparse(data: TrainingSet) -> Process:
     precision = cholesky(outer, start.kernel.noise)
     coefficients = whiten(sums.factor, whiten(precision, whiten(precision, inner), back=True), back=True)
     mean = Mean(start.kernel, start.support, coefficients, start.name_weight)
-    return Process(mean, sums.factor, precision, sums.start.amplitude, sums.start.sharpness)
+    return Process(mean, Spread(start.kernel, sums.factor, precision), sums.start.amplitude, sums.start.sharpness)

@@ -1,55 +1,56 @@
 """Choosing the weight of each view, and so the kernel's width, and its noise, by marginal likelihood."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg, optimize
 
-from whichnext.services.model_training.gp import targets
 from whichnext.services.model_training.gp.kernel import Kernel, cholesky
 from whichnext.services.model_training.learner import TrainingSet
 from whichnext.shared.arrays import Array, squared_distances
 from whichnext.shared.cache import Recent
 
-# The first part shares its weight with its unwhitened copy.
-FIRST_WEIGHT = 0.3
-OTHER_WEIGHT = 0.54
-SMOOTHED_WEIGHT = 0.33
-UNWHITENED_WEIGHT = 0.15
-NOISE = 0.03
 MOST_LABELS = 400
 
 _tuned: Recent[Kernel] = Recent(32)
 
 
-def kernel_for(data: TrainingSet) -> Kernel:
+@dataclass(frozen=True)
+class Recipe:
+    first: float  # the weight of the first part, which shares it with its unwhitened copy
+    other: float
+    smoothed: float
+    unwhitened: float
+    noise: float
+    # From the labels and the kernel's factor: the targets, and how many independent columns they are worth.
+    targets: Callable[[TrainingSet, Array], tuple[Array, float]]
+
+
+def kernel_for(data: TrainingSet, recipe: Recipe) -> Kernel:
     """From the first labels only, and from more of them each time their count has grown by a quarter."""
     count, step = 0, 8
     while step <= min(len(data), MOST_LABELS):
         count, step = step, math.ceil(step * 1.25)
     first = data[:count]
-    return _tuned.get(first.key, lambda: _tune(first))
+    return _tuned.get((first.key, recipe), lambda: _tune(first, recipe))
 
 
-def _tune(data: TrainingSet) -> Kernel:
-    start = np.array(
-        [FIRST_WEIGHT, *[OTHER_WEIGHT] * (len(data.blocks) - 3), SMOOTHED_WEIGHT, UNWHITENED_WEIGHT, NOISE]
-    )
-    best = start if len(np.unique(data.labels)) < 2 else _most_likely(data, start)
+def _tune(data: TrainingSet, recipe: Recipe) -> Kernel:
+    others = [recipe.other] * (len(data.blocks) - 3)
+    start = np.array([recipe.first, *others, recipe.smoothed, recipe.unwhitened, recipe.noise])
+    best = _most_likely(data, start, recipe) if data.varied() else start
     return Kernel(np.repeat(np.sqrt(best[:-1]), data.blocks).astype(np.float32), float(best[-1]))
 
 
-def _most_likely(data: TrainingSet, start: Array) -> Array:
+def _most_likely(data: TrainingSet, start: Array, recipe: Recipe) -> Array:
     """Under a log-normal belief around `start`, with the signal's amplitude profiled out."""
-    points, count = data.points(), len(data)
-    blocks = np.split(points.features.astype(np.float64), np.cumsum(data.blocks)[:-1], axis=1)
+    count = len(data)
+    blocks = np.split(data.points().features.astype(np.float64), np.cumsum(data.blocks)[:-1], axis=1)
     closeness = np.stack([-0.5 * squared_distances(block, block) for block in blocks])
-    weight = targets.name_weight(
-        cholesky(np.exp(np.tensordot(start[:-1], closeness, 1)), start[-1]), data.labels, points.prior
-    )
-    wanted = targets.residuals(data.labels, data.classes, points.prior, weight)
-    # One-hot columns are far from independent, and a class seen once says nothing of what its members share.
-    strength = min(len(np.unique(data.labels)) - 1, 8) * (1 - targets.unseen_share(data.labels)) / 2
+    wanted, columns = recipe.targets(data, cholesky(np.exp(np.tensordot(start[:-1], closeness, 1)), start[-1]))
+    strength = columns / 2
 
     def loss(shift: Array) -> tuple[float, Array]:
         settings = start * np.exp(shift)

@@ -6,6 +6,7 @@ from whichnext.services.model_training.gp import calibration
 from whichnext.services.model_training.gp.kernel import Kernel
 from whichnext.services.model_training.gp.process import Mean, process_for
 from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.services.model_training.tagging.process import TagModel, tag_process_for
 from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
@@ -31,9 +32,24 @@ def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:
     return predict
 
 
+def _fit_tags(data: TrainingSet, _options: NoOptions) -> Fitted:
+    process = tag_process_for(data)
+    parameters = {name: getattr(process.model, name) for name in ("coefficients", "trust", "calibration")}
+    return Fitted({**parameters, "scale": process.model.kernel.scale}, process.rows)
+
+
+def _tag_predictor(parameters: dict[str, Array], support: Points) -> Predictor:
+    kernel, coefficients = Kernel(parameters["scale"], 0), parameters["coefficients"].astype(np.float64)
+    model = TagModel(
+        kernel, kernel.scaled(support.features), coefficients, parameters["trust"], parameters["calibration"]
+    )
+    return lambda points: model.probabilities(points, model.similar(points))
+
+
 AUTO = Learner(
     "The default: a Gaussian process that uses the class names and the unlabelled pool.",
     _fit,
     _predictor,
     starts_cold=True,
+    for_tags=Learner("", _fit_tags, _tag_predictor, starts_cold=True),
 )

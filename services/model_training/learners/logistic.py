@@ -1,12 +1,12 @@
-"""Multinomial logistic regression."""
+"""Logistic regression: multinomial, or with a sigmoid for each tag."""
 
 import warnings
 
-import numpy as np
 from pydantic import Field
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
-from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet, softmax_layer
+from whichnext.services.model_training.tagging import linear
 from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
@@ -20,16 +20,34 @@ def _fit(data: TrainingSet, options: LogisticOptions) -> Fitted:
 
     with warnings.catch_warnings(action="ignore"):  # stopping short of convergence does no harm here
         model = LogisticRegression(C=options.c, max_iter=200).fit(data.points().own, data.labels)
-    weights, bias = np.zeros((data.classes, model.coef_.shape[1])), np.full(data.classes, -np.inf)
-    bias[model.classes_] = 0
-    # With two classes, scikit-learn gives only the second one's row.
-    described = model.classes_[-len(model.coef_) :]
-    weights[described], bias[described] = model.coef_, model.intercept_
-    return Fitted({"weights": weights, "bias": bias})
+    return Fitted(softmax_layer(data.classes, model.classes_, model.coef_, model.intercept_))
 
 
 def _predictor(parameters: dict[str, Array], _support: Points) -> Predictor:
     return lambda points: softmax(points.own @ parameters["weights"].T + parameters["bias"], axis=1)
 
 
-LOGISTIC = Learner("Multinomial logistic regression.", _fit, _predictor, LogisticOptions)
+class TagOptions(NoOptions):
+    c: float = Field(default=10, gt=0, le=1e6)
+    balance: float = Field(default=0, ge=0, le=1)
+
+
+def _fit_tags(data: TrainingSet, options: TagOptions) -> Fitted:
+    data = data.at_most(linear.MOST_LABELS)
+    features = linear.inputs(data.points())
+    return Fitted(
+        {"weights": linear.fit_layer(features, data.labels, linear.cross_entropy, options.c, options.balance)}
+    )
+
+
+def _tag_predictor(parameters: dict[str, Array], _support: Points) -> Predictor:
+    return lambda points: expit(linear.inputs(points) @ parameters["weights"])
+
+
+LOGISTIC = Learner(
+    "Logistic regression.",
+    _fit,
+    _predictor,
+    LogisticOptions,
+    for_tags=Learner("", _fit_tags, _tag_predictor, TagOptions),
+)

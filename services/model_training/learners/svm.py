@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy.special import log_softmax, softmax
 
 from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
-from whichnext.shared.arrays import Array, squared_distances
+from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
 MOST_LABELS = 6000
@@ -17,11 +17,12 @@ _COSTS = (10.0, 1.0, 100.0)  # the first wins a tie, and is used without cross-v
 _SHARPNESS = np.geomspace(0.5, 16, 21)
 _USUAL_SHARPNESS = 4.0
 
-_KERNELS: dict[str, Callable[[Array, Array, float, float], Array]] = {
-    "rbf": lambda a, b, gamma, _: np.exp(-gamma * squared_distances(a, b)),
-    "linear": lambda a, b, *_: a @ b.T,
-    "polynomial": lambda a, b, gamma, degree: (gamma * (a @ b.T) + 1) ** degree,
-    "sigmoid": lambda a, b, gamma, _: np.tanh(gamma * (a @ b.T)),
+# From the cosine, as all points are of length one.
+_KERNELS: dict[str, Callable[[Array, float, float], Array]] = {
+    "rbf": lambda cosine, gamma, _: np.exp(2 * gamma * (np.minimum(cosine, 1) - 1)),
+    "linear": lambda cosine, *_: cosine,
+    "polynomial": lambda cosine, gamma, degree: (gamma * cosine + 1) ** degree,
+    "sigmoid": lambda cosine, gamma, _: np.tanh(gamma * cosine),
 }
 
 
@@ -35,8 +36,8 @@ class SvmOptions(NoOptions):
 
 def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
     def gram(part: TrainingSet) -> Array:
-        own = part.points().own.astype(np.float64)
-        return _KERNELS[options.kernel](own, own, options.gamma, options.degree)
+        points = part.points()
+        return _KERNELS[options.kernel](points.cosines(points).astype(np.float64), options.gamma, options.degree)
 
     costs = _COSTS if options.c is None else (options.c,)
     cost, sharpness = costs[0], _USUAL_SHARPNESS
@@ -53,8 +54,10 @@ def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
 def decider(parameters: dict[str, Array], support: Points) -> Predictor:
     """Decision values in place of probabilities; minus infinity for a class without labels."""
     kind, gamma, degree = parameters["numbers"][:3].tolist()
-    kernel, vectors = list(_KERNELS.values())[int(kind)], np.ascontiguousarray(support.own)
-    return lambda points: kernel(points.own, vectors, gamma, degree) @ parameters["coefficients"] + parameters["bias"]
+    kernel = list(_KERNELS.values())[int(kind)]
+    return lambda points: (
+        kernel(points.cosines(support), gamma, degree) @ parameters["coefficients"] + parameters["bias"]
+    )
 
 
 def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:

@@ -7,6 +7,7 @@ import numpy as np
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy, rivals
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.evidence import Evidence
+from whichnext.shared.contracts.wire import BOTH_TASKS
 
 
 def _select(query: Query) -> Iterator[Pick]:
@@ -35,8 +36,13 @@ def _select(query: Query) -> Iterator[Pick]:
 def _reason(evidence: Evidence, index: int, repeated: Array) -> str:
     if repeated[index]:
         return "A copy of a picture already asked about; no distinct one is left in view."
-    if len(evidence.classes) < 2 or not (evidence.named or len(evidence.labels)):
+    if len(evidence.classes) < 2 - evidence.tagged or not (evidence.named or len(evidence.rounds)):
         return "Stands for a part of the pool that no label covers yet."
+    if evidence.tagged:
+        chances = evidence.scores[index]
+        tag = int(np.argmax(chances * (1 - chances) / (evidence.tag_counts + 1) ** 0.5))
+        seen = f"seen on {evidence.tag_counts[tag]} so far"
+        return f"Has {evidence.classes[tag]} at {chances[tag]:.0%}, a tag {seen}; its tags settle images like it."
     best, second = rivals(evidence, evidence.scores[index])
     if evidence.doubt[index] >= 0.25 and (evidence.named or np.count_nonzero(evidence.class_counts()) > 1):
         return f"Could be {best} or {second}; its label settles images like it."
@@ -45,4 +51,9 @@ def _reason(evidence: Evidence, index: int, repeated: Array) -> str:
     return f"Probably {best}, but its label would settle the most doubt about images like it."
 
 
-AUTO = Strategy("The default: the labels that would settle the most doubt across the pool.", ("posterior",), _select)
+AUTO = Strategy(
+    "The default: the labels that would settle the most doubt across the pool.",
+    ("posterior",),
+    _select,
+    tasks=BOTH_TASKS,
+)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy, odds
+from whichnext.shared.contracts.wire import BOTH_TASKS
 
 
 def _select(query: Query) -> Iterator[Pick]:
     """A gradient is (p - e_ŷ) ⊗ x, so inner products factor and the gradients are never built."""
     features, errors = query.evidence.features, query.evidence.probabilities.copy()
-    errors[np.arange(len(errors)), errors.argmax(axis=1)] -= 1
+    errors -= errors >= 0.5 if query.evidence.tagged else errors.argmax(axis=1)[:, None] == np.arange(errors.shape[1])
     lengths = (errors**2).sum(axis=1) * (features**2).sum(axis=1)
     distance, free = np.full(len(errors), np.inf), np.ones(len(errors), bool)
     pick = int(lengths.argmax())
@@ -23,4 +24,4 @@ def _select(query: Query) -> Iterator[Pick]:
         pick = int(query.random.choice(len(chances), p=chances / chances.sum()))
 
 
-BADGE = Strategy("Large and diverse gradients.", ("probabilities", "features"), _select)
+BADGE = Strategy("Large and diverse gradients.", ("probabilities", "features"), _select, tasks=BOTH_TASKS)

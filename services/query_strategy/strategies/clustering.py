@@ -7,6 +7,7 @@ import numpy as np
 
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy
 from whichnext.shared.arrays import Array, largest, squared_distances
+from whichnext.shared.contracts.wire import BOTH_TASKS
 
 _MOST_CLUSTERS = 500
 _NEIGHBOURS = 20
@@ -63,5 +64,7 @@ def _dropquery(query: Query) -> Iterator[Pick]:
         distances[:, nearest] = np.inf
 
 
-TYPICLUST = Strategy("The most typical image of each large cluster without labels.", ("features",), _typiclust)
+TYPICLUST = Strategy(
+    "The most typical image of each large cluster without labels.", ("features",), _typiclust, tasks=BOTH_TASKS
+)
 DROPQUERY = Strategy("Cluster centres among predictions that dropout changes.", ("features", "dropout"), _dropquery)

@@ -6,6 +6,7 @@ import numpy as np
 
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy
 from whichnext.shared.arrays import squared_distances
+from whichnext.shared.contracts.wire import BOTH_TASKS
 
 
 def _select(query: Query) -> Iterator[Pick]:
@@ -19,4 +20,4 @@ def _select(query: Query) -> Iterator[Pick]:
         distance[pick] = -1
 
 
-CORESET = Strategy("The farthest from all labelled images.", ("features",), _select)
+CORESET = Strategy("The farthest from all labelled images.", ("features",), _select, tasks=BOTH_TASKS)

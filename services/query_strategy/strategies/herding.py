@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy, odds
-from whichnext.shared.arrays import Array, squared_distances, top_gap
+from whichnext.shared.arrays import Array, margin, squared_distances
+from whichnext.shared.contracts.wire import BOTH_TASKS
 
 RADIUS = 1.0
 
@@ -40,7 +41,7 @@ def _herding(query: Query) -> Iterator[Pick]:
 
 def _uncertainty_herding(query: Query) -> Iterator[Pick]:
     evidence = query.evidence
-    doubt = 1 - top_gap(evidence.probabilities)
+    doubt = 1 - margin(evidence.probabilities, tagged=evidence.tagged)
     for index in herd(evidence.features, evidence.covered(), doubt, _shrunk_radius(evidence.labelled_features)):
         yield Pick(index, f"Covers the most doubt that no label is near yet: {odds(evidence, index)}.")
 
@@ -55,7 +56,7 @@ def _shrunk_radius(labelled: Array) -> float:
     return float(max(nearest.min(), np.median(nearest) / 2, RADIUS / 4))
 
 
-HERDING = Strategy("The most coverage of the pool.", ("features",), _herding)
+HERDING = Strategy("The most coverage of the pool.", ("features",), _herding, tasks=BOTH_TASKS)
 UNCERTAINTY_HERDING = Strategy(
-    "The most coverage of the model's doubt.", ("features", "probabilities"), _uncertainty_herding
+    "The most coverage of the model's doubt.", ("features", "probabilities"), _uncertainty_herding, tasks=BOTH_TASKS
 )

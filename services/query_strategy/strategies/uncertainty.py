@@ -5,8 +5,9 @@ from pydantic import Field
 from scipy.special import entr
 
 from whichnext.services.query_strategy.strategy import Pick, Query, Strategy, by_score, odds
-from whichnext.shared.arrays import Array, top_gap
+from whichnext.shared.arrays import Array, margin
 from whichnext.shared.contracts.evidence import Need
+from whichnext.shared.contracts.wire import BOTH_TASKS
 from whichnext.shared.options import NoOptions
 
 
@@ -15,17 +16,19 @@ def entropy(probabilities: Array) -> Array:
 
 
 def _least_confidence(query: Query) -> list[Pick]:
-    scores = -query.evidence.probabilities.max(axis=1)
+    p = query.evidence.probabilities
+    scores = -(np.log(np.maximum(p, 1 - p)).sum(axis=1) if query.evidence.tagged else p.max(axis=1))
     return by_score(query, scores, lambda i: f"Lowest confidence: {odds(query.evidence, i)}.")
 
 
 def _margin(query: Query) -> list[Pick]:
-    scores = -top_gap(query.evidence.probabilities)
+    scores = -margin(query.evidence.probabilities, tagged=query.evidence.tagged)
     return by_score(query, scores, lambda i: f"Narrowest margin: {odds(query.evidence, i)}.")
 
 
 def _entropy(query: Query) -> list[Pick]:
-    scores = entropy(query.evidence.probabilities)
+    p = query.evidence.probabilities
+    scores = entropy(p) + (entropy(1 - p) if query.evidence.tagged else 0)
     return by_score(query, scores, lambda i: f"Highest entropy: {odds(query.evidence, i)}.")
 
 
@@ -61,9 +64,9 @@ def _hyperplane(query: Query) -> list[Pick]:
 
 _NEEDS: tuple[Need, ...] = ("probabilities",)
 
-LEAST_CONFIDENCE = Strategy("The smallest top probability.", _NEEDS, _least_confidence)
-MARGIN = Strategy("The smallest gap between the two top probabilities.", _NEEDS, _margin)
-ENTROPY = Strategy("The largest entropy.", _NEEDS, _entropy)
+LEAST_CONFIDENCE = Strategy("The smallest top probability.", _NEEDS, _least_confidence, tasks=BOTH_TASKS)
+MARGIN = Strategy("The smallest gap between the two top probabilities.", _NEEDS, _margin, tasks=BOTH_TASKS)
+ENTROPY = Strategy("The largest entropy.", _NEEDS, _entropy, tasks=BOTH_TASKS)
 ENTROPY_BALANCED = Strategy(
     "Entropy, favouring classes long without a label.", _NEEDS, _entropy_balanced, BalanceOptions
 )

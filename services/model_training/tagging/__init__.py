@@ -1,0 +1,1 @@
+"""Learning several tags for an image."""
