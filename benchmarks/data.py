@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
-from whichnext import wiring
-from whichnext.cli.simulating import embedded_folder
+from whichnext.cli.simulating import embedded
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.settings import Settings
+from whichnext.simulation.labelled_files import labelled_files
 from whichnext.simulation.replay import scratch_coordinator
 from whichnext.simulation.table import read_table
 
@@ -29,5 +29,6 @@ def coordinator(arguments):
 def load(arguments, name, config=DEFAULT):
     if name in TABLES:
         return read_table(arguments.data / "tables" / f"{name}.csv.gz")
-    extraction = wiring.feature_extraction(Settings(cache=arguments.cache))
-    return embedded_folder(extraction, arguments.cache, arguments.data / name, config)
+    return embedded(
+        Settings(cache=arguments.cache), labelled_files(arguments.data / name, tagged=config.task == "multi"), config
+    )

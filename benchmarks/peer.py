@@ -82,7 +82,7 @@ def choices(name):
 
 def standard(dataset):
     """What the peer's users would give it: the model's standard embedding, or the table as it is."""
-    return np.ascontiguousarray(dataset.vectors[:, :768] if dataset.identity else dataset.vectors)
+    return np.ascontiguousarray(dataset.vectors[:, :768] if dataset.encoder else dataset.vectors)
 
 
 def best(cache, dataset, options, vectors_of, seeds=range(5)):

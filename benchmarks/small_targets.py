@@ -4,8 +4,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from benchmarks import data, protocol
-from whichnext.cli.simulating import embedded_folder
+from whichnext.cli.simulating import embedded
+from whichnext.shared.settings import Settings
 from whichnext.simulation.dataset import class_folders, class_of
+from whichnext.simulation.labelled_files import labelled_files
 from whichnext.simulation.trial import draw_trial
 
 FRAME = (1344, 896)
@@ -54,7 +56,7 @@ def main():
         for name, framings in FRAMINGS.items():
             for framing in framings:
                 config = data.DEFAULT.model_copy(update=framing)
-                dataset = embedded_folder(coordinator.backend.extraction, arguments.cache, folders[name], config)
+                dataset = embedded(Settings(cache=arguments.cache), labelled_files(folders[name]), config)
                 curves = [curve(coordinator, dataset, config, seed) for seed in range(5)]
                 print(name, framing or "whole", np.mean(curves, axis=0).round(1), flush=True)
 

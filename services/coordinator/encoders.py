@@ -37,6 +37,13 @@ def check(backend: Backend, config: ProjectConfig, given: set[str]) -> None:
             backend.extraction.needs(encoder)
 
 
+def foreseen(backend: Backend, config: ProjectConfig) -> EncoderInfo | None:
+    """The views that a project with these settings would have. None for `external`."""
+    if config.encoder == EXTERNAL:
+        return None
+    return backend.extraction.describe(_with_files(backend, config.encoder_choice())[0])
+
+
 def look_again(backend: Backend, connection: Connection, project: Project) -> None:
     """Have the embedding job find out whether a file that the options name has changed."""
     if project.space.info and project.space.encoder.options:

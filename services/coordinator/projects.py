@@ -12,7 +12,6 @@ from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
-from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
 from whichnext.shared.errors import Conflict, Invalid, listing
@@ -36,6 +35,8 @@ def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = N
         project = _updated(backend, connection, before, config) if before else _new(backend, connection, name, config)
         if "encoder" in change.model_fields_set:
             records.change(connection, project.id, encoder_chosen=True)
+        if change.model_fields_set & {"encoder", "encoder_options"}:
+            encoders.look_again(backend, connection, records.reload(connection, project.id))
         classes.add(connection, project, change.classes)
         return receipt.keep(connection, status(connection, records.reload(connection, project.id)))
 
@@ -92,7 +93,7 @@ def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known
     if config.rules and given & {"rules", "encoder", "encoder_options"}:
         rules.parsed(
             config.rules,
-            None if config.encoder == EXTERNAL else backend.extraction.describe(config.encoder_choice()),
+            encoders.foreseen(backend, config),
             all_classes,
         )
 

@@ -39,9 +39,7 @@ def serve(
         Path | None, typer.Argument(envvar="WHICHNEXT_FOLDER", exists=True, file_okay=False, help="Images to import.")
     ] = None,
     classes: Annotated[str | None, o.option("classes", "Class names, separated by commas.")] = None,
-    task: Annotated[
-        str | None, o.option("task", "single: one class for each image. multi: any number of tags.")
-    ] = None,
+    task: o.Task = None,
     encoder: o.Encoder = None,
     encoder_option: o.EncoderOption = None,
     crop: o.Crop = None,
@@ -135,7 +133,8 @@ def predict(
 
 @app.command()
 def simulate(
-    dataset: Annotated[Path, typer.Argument(exists=True, help="A folder of class folders, or a CSV of features.")],
+    dataset: Annotated[Path, typer.Argument(exists=True, help="Class folders, or a CSV of files or of features.")],
+    task: o.Task = None,
     strategy: Annotated[str, o.option("strategy", "Separated by commas. Options: NAME:KEY=VALUE.")] = "auto,random",
     learner: Annotated[str, o.option("learner", "With options, as svm:kernel=linear.")] = "auto",
     encoder: o.Encoder = None,
@@ -150,6 +149,9 @@ def simulate(
         float, o.option("test-share", "Held out. 0 scores the rest of the pool.", min=0, max=0.9)
     ] = 0.28,
     noise: Annotated[float, o.option("noise", "The share of answers that are wrong.", min=0, max=1)] = 0,
+    top_k: Annotated[
+        int | None, o.option("top-k", "Score the best so many tags, not those at a threshold.", min=1)
+    ] = None,
     hide_names: Annotated[bool, o.option("hide-names", "Keep the model from reading the class names.")] = False,
     label_column: Annotated[str | None, o.option("label-column", "In a CSV. By default `label`, or the first.")] = None,
     out: Annotated[Path, o.option("out", "The folder for the results.", file_okay=False)] = Path("simulation"),
@@ -160,10 +162,10 @@ def simulate(
     from whichnext.cli import simulating
 
     config = o.project_settings(
-        encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles, use_names=not hide_names
+        encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles, use_names=not hide_names, task=task
     )
     experiment = simulating.Experiment(
-        strategy.split(","), learner, batch, budget, seeds, start_per_class, test_share, noise
+        strategy.split(","), learner, batch, budget, seeds, start_per_class, test_share, noise, top_k
     )
     simulating.simulate(o.settings(weights=weights, cache=cache), dataset, label_column, config, experiment, out)
 

@@ -26,6 +26,7 @@ Encoder = Annotated[
     option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, fisher, objects, or several joined by +."),
 ]
 EncoderOption = Annotated[list[str] | None, option("encoder-option", "KEY=VALUE, for fisher or objects.")]
+Task = Annotated[str | None, option("task", "single (default): one class for each image. multi: any number of tags.")]
 Project = Annotated[str, option("project", "The project's name.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
 AllowRoot = Annotated[

@@ -2,40 +2,62 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from whichnext.shared import folders, limits
+from whichnext.shared import limits
+from whichnext.shared.api.base import folded
 from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EncoderInfo
 from whichnext.shared.errors import Invalid
-from whichnext.shared.folders import Scan
+
+Answer = str | list[str]  # a class, or tags
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     vectors: Array
-    labels: Array
+    labels: Array  # [items] positions in `classes`; or for tags, [items, classes] booleans
     classes: list[str]
-    identity: str | None  # of the encoder; None for a table of features
+    encoder: EncoderInfo | None  # None for a table of features
+    test: Array | None = None  # the positions of its own test split, if it has one
 
     @classmethod
-    def of(cls, name: str, vectors: Array, answers: Sequence[str], identity: str | None) -> "Dataset":
-        classes, labels = np.unique(answers, return_inverse=True)
-        if not 2 <= len(classes) <= limits.CLASSES:
+    def of(
+        cls,
+        name: str,
+        vectors: Array,
+        answers: Sequence[Answer],
+        encoder: EncoderInfo | None,
+        test: Array | None = None,
+    ) -> "Dataset":
+        classes, tagged = classes_of(answers), isinstance(answers[0], list)
+        if not 2 - tagged <= len(classes) <= limits.CLASSES:
             raise Invalid(f"{name} has {len(classes)} classes; it needs from 2 to the limit of {limits.CLASSES}.")
-        return cls(name, vectors, labels, classes.tolist(), identity)
+        position = {label: index for index, label in enumerate(classes)}
+        labels = np.zeros((len(answers), len(classes)), bool) if tagged else np.zeros(len(answers), np.int64)
+        for item, answer in enumerate(answers):
+            if isinstance(answer, str):
+                labels[item] = position[answer]
+            else:
+                labels[item, [position[tag] for tag in answer]] = True
+        return cls(name, vectors, labels, classes, encoder, test)
+
+    @property
+    def tagged(self) -> bool:
+        return self.labels.ndim == 2
 
 
-def class_folders(folder: Path) -> Scan:
-    """The files below `folder`/CLASS/. One that lies in no class folder is passed over."""
-    found = folders.scan(folder)
-    inside = {name: path for name, path in found.files.items() if "/" in name}
-    if len(set(map(class_of, inside))) < 2:
-        raise Invalid(f"{folder} needs a folder of images for each class, and at least two classes.")
-    return Scan(inside, found.errors, found.passed_over + len(found.files) - len(inside))
+def classes_of(answers: Sequence[Answer]) -> list[str]:
+    return sorted({name for answer in answers for name in ([answer] if isinstance(answer, str) else answer)})
 
 
-def class_of(image_id: str) -> str:
-    return image_id.partition("/")[0]
+def spelt_alike(answers: Sequence[Answer]) -> list[Answer]:
+    """Names that a person would read as the same all take the first one's spelling."""
+    spellings: dict[str, str] = {}
+
+    def first(name: str) -> str:
+        return spellings.setdefault(folded(name), name)
+
+    return [first(answer) if isinstance(answer, str) else [*map(first, answer)] for answer in answers]

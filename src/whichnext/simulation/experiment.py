@@ -16,7 +16,7 @@ from whichnext.shared.contracts.wire import Options
 from whichnext.shared.errors import Invalid
 from whichnext.simulation.dataset import Dataset
 from whichnext.simulation.replay import Replay
-from whichnext.simulation.scoring import Score, labels_to_reach
+from whichnext.simulation.scoring import Score, TagScore, labels_to_reach
 from whichnext.simulation.trial import draw_trial
 
 BASELINE = "random"
@@ -33,13 +33,19 @@ class Experiment:
     start_per_class: int = 0
     test_share: float = 0.28
     noise: float = 0.0
+    top_k: int | None = None
 
 
 @dataclass(frozen=True)
 class Curves:
     """One strategy's runs: for each seed, a score at each label count."""
 
-    runs: list[list[Score]]
+    runs: list[list[Score | TagScore]]
+
+    @property
+    def measures(self) -> dict[str, str]:
+        """Their titles, the main one first."""
+        return self.runs[0][-1].MEASURES
 
     def of(self, measure: str) -> Array:
         """[seeds, label counts]."""
@@ -49,17 +55,15 @@ class Curves:
     def labels(self) -> Array:
         return np.asarray(self.of("labels")[0])
 
-    @property
-    def confusion(self) -> Array:
+    def total(self, counts: str) -> Array:
         """At the last point, summed over the seeds."""
-        return np.asarray(np.sum([run[-1].confusion for run in self.runs], axis=0))
+        return np.asarray(np.sum([getattr(run[-1], counts) for run in self.runs], axis=0))
 
     def labels_saved(self, baseline: "Curves") -> float | None:
-        """The share of labels saved in reaching the baseline's best mean accuracy. None if it was not reached."""
-        target = baseline.of("accuracy").mean(axis=0).max()
-        ours, theirs = (
-            labels_to_reach(one.labels, one.of("accuracy").mean(axis=0), target) for one in (self, baseline)
-        )
+        """The share of labels saved in reaching the baseline's best mean of the main measure, if it was reached."""
+        main = next(iter(self.measures))
+        target = baseline.of(main).mean(axis=0).max()
+        ours, theirs = (labels_to_reach(one.labels, one.of(main).mean(axis=0), target) for one in (self, baseline))
         return None if ours is None or not theirs else 1 - ours / theirs
 
 
@@ -88,13 +92,13 @@ def run(
     """Every strategy meets the same splits, starting labels and wrong answers."""
     share, start, noise = experiment.test_share, experiment.start_per_class, experiment.noise
     trials = [
-        draw_trial(dataset.labels, seed, test_share=share, start_per_class=start, noise=noise)
+        draw_trial(dataset.labels, seed, test_share=share, start_per_class=start, noise=noise, test=dataset.test)
         for seed in range(experiment.seeds)
     ]
     given = max(len(trial.start) for trial in trials)
     # Without a test split, half the pool stays unlabelled by default, and one item always, to be scored.
     pool = len(trials[0].pool)
-    most, usual = (pool, pool) if experiment.test_share else (pool - 1, pool // 2)
+    most, usual = (pool, pool) if trials[0].test is not None else (pool - 1, pool // 2)
     budget = min(most, experiment.budget or min(usual, given + _USUAL_ROUNDS * experiment.batch))
     if budget <= given:
         raise Invalid(
@@ -108,7 +112,7 @@ def run(
             with Replay(coordinator, dataset, config, trial) as replay:
                 for step in steps:
                     replay.label_up_to(step)
-                    if point := replay.score():
+                    if point := replay.score(experiment.top_k):
                         results[name].runs[-1].append(point)
                     done += 1
                     on_progress(done, len(trials) * len(configs) * len(steps))

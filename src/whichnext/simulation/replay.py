@@ -10,21 +10,20 @@ from typing import Self
 import numpy as np
 
 from whichnext import wiring
-from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors
+from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
 from whichnext.services.coordinator.janitor import Janitor
 from whichnext.services.coordinator.links import Links
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig
-from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.training import PredictRequest
 from whichnext.shared.errors import Invalid
 from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
 from whichnext.simulation.dataset import Dataset
-from whichnext.simulation.scoring import Score, score
+from whichnext.simulation.scoring import Score, TagScore, score, score_tags
 from whichnext.simulation.trial import Trial
 
 _ADDED_NUMBERS = 32_000_000  # in one call
@@ -32,10 +31,12 @@ _ADDED_NUMBERS = 32_000_000  # in one call
 
 @contextmanager
 def scratch_coordinator(settings: Settings) -> Iterator[Coordinator]:
-    """Of the settings it takes only where weights are, so it can never touch a deployment's data."""
+    """Of the settings it takes only where weights and detectors are, so it can never touch a deployment's data."""
     with (
         tempfile.TemporaryDirectory(prefix="whichnext-", ignore_cleanup_errors=True) as folder,
-        wiring.coordinator(Settings(data=Path(folder), cache=settings.cache, weights=settings.weights)) as coordinator,
+        wiring.coordinator(
+            Settings(data=Path(folder), cache=settings.cache, weights=settings.weights, allow_root=settings.allow_root)
+        ) as coordinator,
     ):
         yield coordinator
 
@@ -48,17 +49,25 @@ class Replay:
         self._name = uuid.uuid4().hex
         self.asked: list[int] = []
         backend = coordinator.backend
-        given = {**config.model_dump(), "classes": dataset.classes, "seed": trial.seed}
-        change = parse(ProjectChange, given if dataset.identity else {**given, "encoder": EXTERNAL})
+        given = {
+            **config.model_dump(),
+            "classes": dataset.classes,
+            "seed": trial.seed,
+            "task": "multi" if dataset.tagged else "single",
+        }
+        change = parse(
+            ProjectChange, given if dataset.encoder else {**given, "encoder": EXTERNAL, "encoder_options": {}}
+        )
         self._classes = projects.put(backend, self._name, change).classes
         if len(self._classes) < len(dataset.classes):
             raise Invalid("Two classes differ only in spaces or accents. Rename one.")
+        if dataset.encoder:
+            spaces.identified(backend, coordinator.project(self._name), dataset.encoder)
+        identity = dataset.encoder.identity if dataset.encoder else None
         step = max(1, min(limits.VECTORS_PER_REQUEST, _ADDED_NUMBERS // dataset.vectors.shape[1]))
         for start in range(0, len(trial.pool), step):
             part, project = trial.pool[start : start + step], coordinator.project(self._name)
-            added = supplied_vectors.add(
-                backend, project, [*map(str, part)], dataset.vectors[part], identity=dataset.identity
-            )
+            added = supplied_vectors.add(backend, project, [*map(str, part)], dataset.vectors[part], identity=identity)
             if refused := next((item for item in added.items if item.error), None):
                 raise Invalid(f"Item {int(refused.id) + 1} of {dataset.name}: {refused.error}")
         self._scored = trial.pool if trial.test is None else trial.test
@@ -80,21 +89,25 @@ class Replay:
         while len(self.asked) < min(count, len(self._trial.pool)):
             self._ask(min(count - len(self.asked), limits.BATCH))
 
-    def score(self) -> Score | None:
-        """None while the model has nothing to go on."""
-        if (probabilities := self._probabilities()) is None:
-            return None
-        unseen = ~np.isin(self._scored, self.asked)
-        return score(len(self.asked), self._dataset.labels[self._scored[unseen]], probabilities[unseen])
-
-    def _probabilities(self) -> Array | None:
+    def score(self, top_k: int | None = None) -> Score | TagScore | None:
+        """None while the model has nothing to go on. Tags are given by their thresholds, or else the `top_k` best."""
         backend, project = self._coordinator.backend, self._coordinator.project(self._name)
         version = self._coordinator.trainer.version(project, complete=True)
         if version is None or not version.can_predict:
             return None
         with backend.db.read() as connection:
             table = spaces.table(connection, records.reload(connection, project.id).space)
-        return backend.training.predict(PredictRequest(model=version.key, table=table, rows=self._rows)).values
+        unseen = ~np.isin(self._scored, self.asked)
+        scores = backend.training.predict(
+            PredictRequest(model=version.key, table=table, rows=self._rows[unseen])
+        ).values
+        truth = self._dataset.labels[self._scored[unseen]]
+        if not self._dataset.tagged:
+            return score(len(self.asked), truth, scores)
+        given = np.zeros_like(truth)
+        for tags, row in zip(given, scores, strict=True):
+            tags[verdicts.given(version, row, top_k)] = True
+        return score_tags(len(self.asked), truth, scores, given)
 
     def _ask(self, count: int) -> None:
         project, request = self._coordinator.project(self._name), BatchRequest(n=count, lease_seconds=0)
@@ -102,7 +115,8 @@ class Replay:
         self._answer([int(item.id) for item in batch.items])
 
     def _answer(self, items: list[int]) -> None:
-        answers = [LabelItem(id=str(item), label=self._classes[self._trial.answers[item]]) for item in items]
+        names = np.array(self._classes, object)
+        answers = [LabelItem(id=str(item), labels=[*np.atleast_1d(names[self._trial.answers[item]])]) for item in items]
         entries = labels.from_json(Labels.model_construct(labels=answers))
         labels.submit(self._coordinator.backend, self._coordinator.project(self._name), entries)
         self.asked += items

@@ -11,17 +11,10 @@ from whichnext.shared import spreadsheet
 from whichnext.simulation import plots
 from whichnext.simulation.dataset import Dataset
 from whichnext.simulation.experiment import BASELINE, Curves, Experiment
-from whichnext.simulation.scoring import recall
+from whichnext.simulation.scoring import shares
 
 Table = list[Sequence[str]]
 
-_MEASURES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "map": "Mean average precision",
-    "log_loss": "Log loss",
-    "calibration_error": "Calibration error",
-}
 _CSS = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2330; background: #fff; max-width: 62rem; margin: 2rem auto;
        padding: 0 1rem }
@@ -37,11 +30,11 @@ img { max-width: 100% }
 
 def summary(results: dict[str, Curves]) -> Table:
     """At the last label count: the mean, and the standard deviation over seeds."""
-    baseline = results.get(BASELINE)
-    table: Table = [["Strategy", "Labels", *_MEASURES.values(), *(["Labels saved against random"] if baseline else [])]]
+    baseline, measures = results.get(BASELINE), next(iter(results.values())).measures
+    table: Table = [["Strategy", "Labels", *measures.values(), *(["Labels saved against random"] if baseline else [])]]
     for name, curves in results.items():
         cells = [
-            f"{curves.of(measure)[:, -1].mean():.3f} ± {curves.of(measure)[:, -1].std():.3f}" for measure in _MEASURES
+            f"{curves.of(measure)[:, -1].mean():.3f} ± {curves.of(measure)[:, -1].std():.3f}" for measure in measures
         ]
         if baseline:
             saved = curves.labels_saved(baseline)
@@ -51,22 +44,25 @@ def summary(results: dict[str, Curves]) -> Table:
 
 
 def write(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str, Curves]) -> None:
+    measures = next(iter(results.values())).measures
+    columns = ("accuracy", "map", *(("f1", "precision", "recall", "recalled") if dataset.tagged else ()))
     curves_rows = (
-        (name, str(seed), str(point.labels), _number(point.accuracy), _number(point.map))
+        (name, str(seed), str(point.labels), *(_number(getattr(point, column)) for column in columns))
         for name, curves in results.items()
         for seed, run in enumerate(curves.runs)
         for point in run
     )
-    _csv(out / "curves.csv", ("strategy", "seed", "labels", "accuracy", "map"), curves_rows)
+    _csv(out / "curves.csv", ("strategy", "seed", "labels", *columns), curves_rows)
     class_rows = ((name, *row) for name, curves in results.items() for row in _by_class(dataset, curves))
     _csv(out / "classes.csv", ("strategy", "class", "precision", "recall"), class_rows)
     confusion_rows = (
         (name, dataset.classes[true], dataset.classes[predicted], str(count))
         for name, curves in results.items()
-        for (true, predicted), count in np.ndenumerate(curves.confusion)
+        for (true, predicted), count in np.ndenumerate(curves.total("confusion"))
         if count
     )
-    _csv(out / "confusion.csv", ("strategy", "true", "predicted", "count"), confusion_rows)
+    if not dataset.tagged:
+        _csv(out / "confusion.csv", ("strategy", "true", "predicted", "count"), confusion_rows)
 
     def figure(file: str, png: bytes, description: str) -> str:
         (out / file).write_bytes(png)
@@ -75,20 +71,19 @@ def write(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str
     title = escape(f"Simulated labelling of {dataset.name}")
     parts = [f"<h1>{title}</h1><p>{escape(_method(dataset, experiment))}</p>", _html_table(summary(results))]
     parts.append(
-        "<p>Labels saved is how many fewer a strategy needs to reach random sampling's best mean accuracy; "
+        "<p>Labels saved is how many fewer a strategy needs to reach random sampling's best mean in the first measure; "
         "n/a where it never does, or where that took no labels.</p>"
         if BASELINE in results
         else "<p>To see the labels saved against random sampling, add <code>random</code> to the strategies.</p>"
     )
     parts.append("<h2>Learning curves</h2><p>The mean over seeds, in a band of one standard deviation.</p>")
-    for measure in ("accuracy", "map"):
-        parts.append(
-            figure(f"{measure}.png", plots.learning_curves(results, measure, _MEASURES[measure]), _MEASURES[measure])
-        )
+    for measure, words in list(measures.items())[:2]:
+        parts.append(figure(f"{measure}.png", plots.learning_curves(results, measure, words), words))
     for number, (name, curves) in enumerate(results.items(), 1):
-        matrix = figure(
-            f"confusion-{number}.png", plots.confusion_matrix(curves.confusion, dataset.classes), "Confusion matrix"
-        )
+        matrix = ""
+        if not dataset.tagged:
+            png = plots.confusion_matrix(curves.total("confusion"), dataset.classes)
+            matrix = figure(f"confusion-{number}.png", png, "Confusion matrix")
         table = _html_table([("Class", "Precision", "Recall"), *_by_class(dataset, curves)])
         parts.append(f'<h2>{escape(name)} at {curves.labels[-1]} labels</h2><div class="beside">{matrix}{table}</div>')
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
@@ -99,16 +94,22 @@ def write(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str
 
 def _method(dataset: Dataset, experiment: Experiment) -> str:
     scored = f"a held-out {experiment.test_share:.0%}" if experiment.test_share else "the unlabelled rest of the pool"
+    seen = dataset.encoder.identity if dataset.encoder else f"{dataset.vectors.shape[1]} features"
+    if dataset.test is not None:
+        scored = f"its own {len(dataset.test):,} test items"
+    if dataset.tagged:
+        scored += f", each given its {experiment.top_k} best tags" if experiment.top_k else ", at the tags' thresholds"
     return (
         f"{len(dataset.labels):,} items in {len(dataset.classes)} classes, as "
-        f"{dataset.identity or f'{dataset.vectors.shape[1]} features'}. Learner: {experiment.learner}. "
+        f"{seen}. Learner: {experiment.learner}. "
         f"Batches of {experiment.batch}, from {experiment.start_per_class} labels a class, with "
         f"{experiment.noise:.0%} of answers wrong. Scored on {scored}. Seeds: {experiment.seeds}."
     )
 
 
 def _by_class(dataset: Dataset, curves: Curves) -> Table:
-    precisions, recalls = (map(_number, recall(matrix)) for matrix in (curves.confusion.T, curves.confusion))
+    right, *totals = curves.total("tallies")
+    precisions, recalls = (map(_number, shares(right, total)) for total in totals)
     return list(zip(dataset.classes, precisions, recalls, strict=True))
 
 

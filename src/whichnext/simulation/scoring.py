@@ -1,11 +1,13 @@
 """How good a model's probabilities are."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from whichnext.shared.arrays import Array
+from whichnext.shared.arrays import TINY, Array
+from whichnext.shared.errors import Invalid
 
 _BINS = 10
 
@@ -20,6 +22,42 @@ class Score:
     calibration_error: float
     confusion: Array  # [true, predicted]
 
+    MEASURES: ClassVar = {
+        "accuracy": "Accuracy",
+        "map": "Mean average precision",
+        "balanced_accuracy": "Balanced accuracy",
+        "log_loss": "Log loss",
+        "calibration_error": "Calibration error",
+    }
+
+    @property
+    def tallies(self) -> Array:
+        """[3, classes] how often each was rightly given, given, and true."""
+        return np.stack([np.diag(self.confusion), self.confusion.sum(axis=0), self.confusion.sum(axis=1)])
+
+
+@dataclass(frozen=True)
+class TagScore:
+    """Means are over the tags that occur. One that is never given has a precision of 0."""
+
+    labels: int
+    f1: float  # of the mean precision and the mean recall
+    map: float
+    precision: float
+    recall: float
+    recalled: int  # how many tags were rightly given at least once
+    accuracy: float  # the share of items whose tags are all right
+    tallies: Array
+
+    MEASURES: ClassVar = {
+        "f1": "F1",
+        "map": "Mean average precision",
+        "precision": "Precision",
+        "recall": "Recall",
+        "recalled": "Tags recalled",
+        "accuracy": "All tags right",
+    }
+
 
 def score(labels: int, truth: Array, probabilities: Array) -> Score:
     classes, predicted = probabilities.shape[1], probabilities.argmax(axis=1)
@@ -27,11 +65,29 @@ def score(labels: int, truth: Array, probabilities: Array) -> Score:
     return Score(
         labels=labels,
         accuracy=float(np.mean(predicted == truth)),
-        balanced_accuracy=float(np.nanmean(recall(confusion))),
+        balanced_accuracy=float(np.nanmean(shares(np.diag(confusion), confusion.sum(axis=1)))),
         map=float(np.mean([average_precision_score(truth == c, probabilities[:, c]) for c in np.unique(truth)])),
         log_loss=float(-np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-12)).mean()),
         calibration_error=calibration_error(probabilities.max(axis=1), predicted == truth),
         confusion=confusion.astype(np.int32),
+    )
+
+
+def score_tags(labels: int, truth: Array, probabilities: Array, given: Array) -> TagScore:
+    tallies, occurring = np.stack([truth & given, given, truth]).sum(axis=1), np.flatnonzero(truth.any(axis=0))
+    if not len(occurring):
+        raise Invalid("None of the items that are scored has a tag. Raise --test-share.")
+    right = tallies[0, occurring]
+    precision, recall = (float(np.mean(right / np.maximum(total, 1))) for total in tallies[1:, occurring])
+    return TagScore(
+        labels=labels,
+        f1=2 * precision * recall / max(precision + recall, TINY),
+        map=float(np.mean([average_precision_score(truth[:, tag], probabilities[:, tag]) for tag in occurring])),
+        precision=precision,
+        recall=recall,
+        recalled=int(np.count_nonzero(right)),
+        accuracy=float((truth == given).all(axis=1).mean()),
+        tallies=tallies,
     )
 
 
@@ -41,10 +97,9 @@ def calibration_error(confidence: Array, right: Array) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def recall(confusion: Array) -> Array:
-    """By class; NaN where it is undefined. Precision is the recall of the transposed matrix."""
-    totals = confusion.sum(axis=1)
-    return np.asarray(np.divide(np.diag(confusion), totals, out=np.full(len(totals), np.nan), where=totals > 0))
+def shares(parts: Array, totals: Array) -> Array:
+    """NaN where the total is 0."""
+    return np.asarray(np.divide(parts, totals, out=np.full(len(totals), np.nan), where=totals > 0))
 
 
 def labels_to_reach(labels: Array, accuracy: Array, target: float) -> float | None:
