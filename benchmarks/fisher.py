@@ -12,7 +12,7 @@ from whichnext.services.feature_extraction.fisher.mixture import Mixture
 from whichnext.services.feature_extraction.framing import pictures
 from whichnext.shared.arrays import unit
 from whichnext.shared.contracts.extraction import Framing
-from whichnext.simulation.dataset import class_folders
+from whichnext.simulation.labelled_files import labelled_files
 
 ROUNDS = 3
 
@@ -44,7 +44,7 @@ def compare(name, descriptors):
 
 
 def main():
-    paths = list(class_folders(data.parser(__doc__).parse_args().data / "caltech101").files.values())[::30]
+    paths = list(labelled_files(data.parser(__doc__).parse_args().data / "caltech101").files.values())[::30]
     images = [next(pictures(path.read_bytes(), Framing())) for path in paths]
     for name, dense in (("Harris-Laplace", False), ("Dense", True)):
         compare(name, [sift.descriptors(image, dense=dense) for image in images])

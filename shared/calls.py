@@ -8,15 +8,15 @@ from whichnext.shared import limits
 _CALL_BYTES = 64 * limits.MIB
 
 K = TypeVar("K")
-V = TypeVar("V", bound=bytes | str)
+V = TypeVar("V")
 
 
 def in_calls(files: Iterable[tuple[K, V]], most: int = 64) -> Iterator[list[tuple[K, V]]]:
-    """Each file is a name and its content. Only one call's worth is drawn from `files` at a time."""
+    """Each file is a name and its bytes, or what stands for them. Only one call's worth is drawn from `files` at a time."""
     call, size = [], 0
     for name, content in files:
         call.append((name, content))
-        size += len(content)
+        size += len(content) if isinstance(content, bytes) else 0
         if len(call) == most or size >= _CALL_BYTES:
             yield call
             call, size = [], 0

@@ -1,5 +1,7 @@
 """The Fisher encoding against VLFeat and the formula, the mixture's fit, and awkward pictures."""
 
+import csv
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -131,3 +133,12 @@ def test_embed_fits_on_the_folder_and_needs_no_weights(tmp_path):
     vectors = np.load(out)["vectors"]
     assert vectors.shape == (8, 65_791)
     assert ((vectors @ vectors.T - 9 * np.eye(8)).argmax(axis=1) // 4).tolist() == [0] * 4 + [1] * 4
+
+
+def test_simulate_learns_from_fisher_vectors(tmp_path):
+    options = "--encoder fisher --encoder-option components=8 --learner svm --strategy entropy --seeds 1 --budget 8"
+    places = [write(tmp_path / "images", stripes(10)), "--cache", tmp_path, "--out", tmp_path]
+    done = deployment.run("simulate", *places, *options.split())
+    assert done.returncode == 0, done.stderr
+    *_, last = csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())
+    assert float(last["accuracy"]) == 1

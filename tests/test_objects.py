@@ -1,5 +1,6 @@
 """The detectors: YOLO files of each layout, real exports, and DETR against transformers."""
 
+import csv
 import os
 import re
 import sys
@@ -156,6 +157,17 @@ def test_embed_takes_a_detector_from_anywhere(tmp_path):
     option, out = f"detector={folder / 'detector.onnx'}", tmp_path / "vectors.npz"
     deployment.run("embed", folder, "--out", out, "--encoder", "objects", "--encoder-option", option)
     assert np.load(out)["vectors"].argmax(axis=1).tolist() == [2, 1, 0]  # blue, green, red
+
+
+def test_simulate_takes_a_detector_from_anywhere_and_pictures_that_show_nothing(tmp_path):
+    blank = {f"nothing/{side}.png": encoded(Image.new("RGB", (side, side))) for side in range(8, 16)}
+    folder = write(tmp_path / "images", {**pictures(8), **blank, "detector.onnx": yolo.colour_detector()})
+    places = [folder, "--cache", tmp_path, "--out", tmp_path, "--encoder-option", f"detector={folder}/detector.onnx"]
+    options = "--encoder objects --learner mlp --strategy margin --seeds 1 --budget 20"
+    done = deployment.run("simulate", *places, *options.split())
+    assert done.returncode == 0, done.stderr
+    *_, last = csv.DictReader((tmp_path / "curves.csv").read_text().splitlines())
+    assert float(last["accuracy"]) == 1
 
 
 def test_the_missing_extra_is_named(tmp_path):

@@ -15,13 +15,14 @@ from defusedxml import ElementTree
 from benchmarks import data
 from benchmarks.protocol import scores_at
 from benchmarks.reproduce.output import plot, table
-from whichnext.cli.embedding import cached_vectors_of
+from whichnext.cli.simulating import embedded
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.settings import Settings
 from whichnext.simulation import plots
-from whichnext.simulation.dataset import Dataset, class_folders, class_of
+from whichnext.simulation.dataset import Dataset
 from whichnext.simulation.experiment import Curves
-from whichnext.simulation.scoring import recall
+from whichnext.simulation.labelled_files import LabelledFiles, labelled_files
+from whichnext.simulation.scoring import shares
 from whichnext.simulation.trial import draw_trial
 
 BALANCED = "entropy-balanced"
@@ -51,21 +52,16 @@ def add_options(parser):
 
 
 def voc_files(folder):
-    """By class/file: images whose objects are all of one class, taken from the classes in turn."""
+    """Images whose objects are all of one class, taken from the classes in turn."""
     members, annotations = defaultdict(list), sorted((folder / "Annotations").glob("*.xml"))
     for index in np.random.default_rng(0).permutation(len(annotations)):
-        path = annotations[index]
-        names = {name.text.strip() for name in ElementTree.parse(path).iterfind("object/name")}
+        names = {name.text.strip() for name in ElementTree.parse(annotations[index]).iterfind("object/name")}
         if len(names) == 1:
-            members[min(names)].append((f"{min(names)}/{path.stem}", folder / "JPEGImages" / f"{path.stem}.jpg"))
+            members[min(names)].append((f"{annotations[index].stem}.jpg", min(names)))
     if len(members) < PLANS[0].classes:
         sys.exit(f"{folder} has images of {len(members)} classes. Name the folder that holds Annotations.")
-    return dict([pair for pair in chain(*zip_longest(*members.values())) if pair][:VOC_IMAGES])
-
-
-def embedded(arguments, folder, files, encoder):
-    vectors, info = cached_vectors_of(Settings(cache=arguments.cache), folder, files, ProjectConfig(encoder=encoder))
-    return Dataset.of(folder.name, np.stack(list(vectors.values())), [*map(class_of, vectors)], info)
+    answers = dict([pair for pair in chain(*zip_longest(*members.values())) if pair][:VOC_IMAGES])
+    return LabelledFiles(folder, {name: folder / "JPEGImages" / name for name in answers}, answers)
 
 
 def subset(dataset, classes, seed):
@@ -101,16 +97,18 @@ def report(name, plan, results):
     )
 
 
-def report_classes(arguments, name, classes, confusion):
-    rows = zip(classes, recall(confusion.T).round(2), recall(confusion).round(2), strict=True)
+def report_classes(arguments, name, classes, score):
+    right, given, true = score.tallies
+    rows = zip(classes, shares(right, given).round(2), shares(right, true).round(2), strict=True)
     table(f"{name}: the first run of {BALANCED}, at its end", ["Class", "Precision", "Recall"], rows)
-    (arguments.out / f"{name}-confusion.png").write_bytes(plots.confusion_matrix(confusion, classes))
+    (arguments.out / f"{name}-confusion.png").write_bytes(plots.confusion_matrix(score.confusion, classes))
 
 
 def compare(arguments):
-    name, folder = ("voc", arguments.voc) if arguments.voc else ("caltech", arguments.data / "caltech101")
-    files = voc_files(folder) if arguments.voc else class_folders(folder).files
-    datasets = {encoder: embedded(arguments, folder, files, encoder) for encoder in ("fisher", data.DEFAULT.encoder)}
+    name = "voc" if arguments.voc else "caltech"
+    files = voc_files(arguments.voc) if arguments.voc else labelled_files(arguments.data / "caltech101")
+    settings = Settings(cache=arguments.cache)
+    datasets = {config.encoder: embedded(settings, files, config) for config in (METHODS["random"], data.DEFAULT)}
     plans, results = [plan for plan in PLANS if plan.classes <= len(datasets["fisher"].classes)], {}
     with data.coordinator(arguments) as coordinator:
         for plan in plans:
@@ -128,7 +126,7 @@ def compare(arguments):
             panels[0].set(ylabel=title)
             panels[0].legend(frameon=False, loc="lower right")
     classes = subset(datasets["fisher"], plans[0].classes, 0).classes
-    report_classes(arguments, name, classes, results[plans[0]][BALANCED].runs[0][-1].confusion)
+    report_classes(arguments, name, classes, results[plans[0]][BALANCED].runs[0][-1])
 
 
 def peak_memory(arguments):
@@ -137,7 +135,7 @@ def peak_memory(arguments):
 
     folder, plan, started = arguments.data / "caltech101", PLANS[-1], time.perf_counter()
     options = f"--encoder fisher --learner svm --strategy {BALANCED} --seeds 1 --test-share 0 --start-per-class 1"
-    options += f" --batch {plan.batch} --budget {len(class_folders(folder).files) // 2}"
+    options += f" --batch {plan.batch} --budget {len(labelled_files(folder).files) // 2}"
     with tempfile.TemporaryDirectory() as scratch:
         places = [folder, "--cache", scratch, "--out", scratch]
         subprocess.run([sys.executable, "-m", "whichnext", "simulate", *places, *options.split()], check=True)

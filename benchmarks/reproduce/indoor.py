@@ -9,12 +9,11 @@ from sklearn.metrics import confusion_matrix
 from benchmarks import data
 from benchmarks.reproduce import output
 from whichnext import offline, wiring
-from whichnext.cli.embedding import cached_vectors_of
+from whichnext.cli.simulating import embedded
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.settings import Settings
-from whichnext.simulation.dataset import Dataset, class_folders, class_of
+from whichnext.simulation.labelled_files import LabelledFiles, labelled_files
 from whichnext.simulation.replay import Replay
-from whichnext.simulation.scoring import recall
 from whichnext.simulation.trial import draw_trial
 
 # A model-labelled grouping. Industrial is left out: it shows both halls and yards.
@@ -47,16 +46,11 @@ def add_options(parser):
 
 
 def sample(folder):
-    files, random = class_folders(folder).files, np.random.default_rng(0)
-    scenes = sorted(set(map(class_of, files)) - {LEFT_OUT})
-    chosen = [random.permutation([name for name in files if class_of(name) == scene])[:EACH] for scene in scenes]
-    return {name: files[name] for name in np.concatenate(chosen).tolist()}
-
-
-def embedded(arguments, files, config):
-    vectors, encoder = cached_vectors_of(Settings(cache=arguments.cache), arguments.data / "scene15", files, config)
-    groups = ["indoor" if class_of(name) in INDOOR else "outdoor" for name in vectors]
-    return Dataset.of("scene15", np.stack(list(vectors.values())), groups, encoder)
+    found, random, groups = labelled_files(folder), np.random.default_rng(0), {}
+    for scene in sorted({*found.answers.values()} - {LEFT_OUT}):
+        names = random.permutation([name for name in found.files if found.answers[name] == scene])[:EACH]
+        groups |= dict.fromkeys(names.tolist(), "indoor" if scene in INDOOR else "outdoor")
+    return LabelledFiles(folder, {name: found.files[name] for name in groups}, groups)
 
 
 def of_objects(dataset, names):
@@ -96,9 +90,9 @@ def seconds_each(extraction, config, calls):
     return f"{(time.perf_counter() - started) / count:.3f}"
 
 
-def time_encoders(arguments, files):
+def time_encoders(arguments, found):
     extraction, rows = wiring.feature_extraction(Settings(cache=arguments.cache)), []
-    some = dict(list(files.items())[:: len(files) // TIMED])
+    some = dict(list(found.files.items())[:: len(found.files) // TIMED])
     ways = [{name: path} for name, path in some.items()], [some]
     for config in (OBJECTS, data.DEFAULT):
         seconds_each(extraction, config, [some])  # loads it
@@ -106,17 +100,17 @@ def time_encoders(arguments, files):
     output.table(f"scene15: seconds for each image, file to vector, n = {len(some)}", ["", "Alone", "In bulk"], rows)
 
 
-def compare(arguments, files):
-    objects, default = (embedded(arguments, files, config) for config in (OBJECTS, data.DEFAULT))
+def compare(arguments, found):
+    objects, default = (embedded(Settings(cache=arguments.cache), found, config) for config in (OBJECTS, data.DEFAULT))
     with data.coordinator(arguments) as coordinator:
         runs = [confusions(coordinator, objects, default, draw_trial(objects.labels, seed)) for seed in range(SEEDS)]
     accuracy = {name: np.array([np.trace(one[name]) / one[name].sum() for one in runs]) for name in runs[0]}
-    rows = [
-        [name, f"{found.mean():.3f} ± {found.std(ddof=1):.3f}"]
-        + [f"{share:.3f}" for share in recall(sum(one[name] for one in runs))]
-        for name, found in accuracy.items()
-    ]
-    title = f"scene15, {len(files)} images: held-out accuracy, mean ± deviation over {SEEDS} splits of 72 to 28"
+    rows = []
+    for name, values in accuracy.items():
+        confusion = sum(one[name] for one in runs)
+        recalls = np.diag(confusion) / confusion.sum(axis=1)
+        rows.append([name, f"{values.mean():.3f} ± {values.std(ddof=1):.3f}", *(f"{share:.3f}" for share in recalls)])
+    title = f"scene15, {len(objects.labels)} images: held-out accuracy, mean ± deviation over {SEEDS} splits of 72 to 28"
     output.table(title, ["Method", "Accuracy", "Recall, indoor", "Recall, outdoor"], rows)
     with output.plot(arguments, "indoor") as (axes,):
         values = np.array(list(accuracy.values()))

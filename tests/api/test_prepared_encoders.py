@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support import yolo
-from tests.support.client import npz, ok, refusal
+from tests.support.client import npz, ok, refusal, until
 from tests.support.deployment import Deployment
 from tests.support.files import write
 from tests.support.palette import encoded, picture, pictures
@@ -86,6 +86,13 @@ def test_blank_and_broken_images_do_not_count_as_a_sample(deployment, folder):
     assert sample(deployment, project) == 8
 
 
+def test_a_prediction_waits_for_the_first_fit(deployment):
+    project = deployment.project(classes=CLASSES, **SMALL)
+    project.upload(images := stripes(30), settle=False)
+    project.label(list(images))
+    assert labels_of(project.predict_files(UNSEEN)) == CLASSES
+
+
 def test_a_fusion_predicts_from_names_before_there_is_a_pool_to_fit_on(deployment):
     project = deployment.project(classes=["red", "blue"], **{**SMALL, "encoder": "fisher+palette"})
     assert "unfitted" in (ok(project.post("models"))["encoder"])
@@ -145,8 +152,23 @@ def test_a_changed_detector_embeds_the_pool_again_and_a_removed_one_still_serves
     path.write_bytes(yolo.colour_detector(gain=0.5))
     project.upload({"red/more.png": picture("red")})
     np.testing.assert_allclose(project.vectors()["red/0.png"], before["red/0.png"] / 2, atol=1e-3)
+    path.write_bytes(yolo.colour_detector(gain=0.25))
+    halved = identity(project)
+    project.configure(**detecting(path))
+    until(lambda: identity(project) != halved)
     path.unlink()
     deployment.sweep()
     project.upload({"blue/more.png": picture("blue")})
     assert project.counts()["embedded"] == 12
     assert labels_of(project.predict_files({"new.png": picture("green")}, version=version)) == ["green"]
+
+
+def test_a_deleted_projects_fit_is_cleared_away(deployment):
+    project = deployment.project(classes=CLASSES, **SMALL)
+    project.upload(stripes(1))
+    key = deployment.coordinator.project(project.name).space.prepared.keys["fisher"]
+    deployment.sweep()
+    assert deployment.coordinator.backend.store.has(key)
+    ok(project.delete(project.url))
+    deployment.sweep()
+    assert not deployment.coordinator.backend.store.has(key)

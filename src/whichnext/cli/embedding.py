@@ -36,7 +36,7 @@ def embed(settings: Settings, folder: Path, out: Path, config: dict[str, Any]) -
     with whole_file(out) as file, TemporaryDirectory(prefix="whichnext-", ignore_cleanup_errors=True) as scratch:
         extraction, encoder = _prepared(settings, Store(Path(scratch)), encoder, found.files)
         info = extraction.describe(encoder)
-        vectors = with_progress(extraction, encoder, found.files, {})
+        vectors = _with_progress(extraction, encoder, found.files, {})
         npz.write(file, list(vectors), info.dimensions, vectors.values())
     failed = len(found.files) + len(found.errors) - len(vectors)
     console.print(f"{len(vectors)} vectors are in {out}; {failed} files failed; {found.passed_over} passed over.")
@@ -46,11 +46,11 @@ def embed(settings: Settings, folder: Path, out: Path, config: dict[str, Any]) -
 def cached_vectors_of(
     settings: Settings, folder: Path, files: Mapping[str, Path], config: ProjectConfig
 ) -> tuple[dict[str, Array], EncoderInfo]:
-    """As `with_progress`, with the vectors and any fit of the encoder kept in the cache for the next run."""
+    """Those of the readable files, in order. They and any fit of the encoder are kept for the next run."""
     extraction, encoder = _prepared(settings, Store(settings.cache / "simulation"), config.encoder_choice(), files)
     info = extraction.describe(encoder)
     with cached_vectors(settings.cache, folder, info.identity) as known:
-        return with_progress(extraction, encoder, files, known), info
+        return _with_progress(extraction, encoder, files, known), info
 
 
 def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
@@ -69,7 +69,7 @@ def report_errors(errors: Mapping[str, str]) -> None:
         console.print(printable(f"{name}: {error}"))
 
 
-def with_progress(
+def _with_progress(
     extraction: FeatureExtraction, encoder: EncoderChoice, files: Mapping[str, Path], known: dict[str, Array]
 ) -> dict[str, Array]:
     """The vectors of the files that can be read, in order. The others are reported."""
