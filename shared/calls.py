@@ -12,7 +12,7 @@ V = TypeVar("V")
 
 
 def in_calls(files: Iterable[tuple[K, V]], most: int = 64) -> Iterator[list[tuple[K, V]]]:
-    """Each file is a name and its bytes, or what stands for them. Only one call's worth is drawn from `files` at a time."""
+    """Each file is a name and its bytes, or what stands for them. Only one call's worth is drawn at a time."""
     call, size = [], 0
     for name, content in files:
         call.append((name, content))

@@ -110,7 +110,9 @@ def compare(arguments, found):
         confusion = sum(one[name] for one in runs)
         recalls = np.diag(confusion) / confusion.sum(axis=1)
         rows.append([name, f"{values.mean():.3f} ± {values.std(ddof=1):.3f}", *(f"{share:.3f}" for share in recalls)])
-    title = f"scene15, {len(objects.labels)} images: held-out accuracy, mean ± deviation over {SEEDS} splits of 72 to 28"
+    title = (
+        f"scene15, {len(objects.labels)} images: held-out accuracy, mean ± deviation over {SEEDS} splits of 72 to 28"
+    )
     output.table(title, ["Method", "Accuracy", "Recall, indoor", "Recall, outdoor"], rows)
     with output.plot(arguments, "indoor") as (axes,):
         values = np.array(list(accuracy.values()))
