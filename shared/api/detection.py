@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field, model_validator
 from whichnext.shared import limits
 from whichnext.shared.api.base import Body, Items, Name, optional
 
-BOXES_PER_IMAGE = 50_000
+BOXES_PER_IMAGE = 20_000
+BOXES_PER_REQUEST = 500_000
 LABELS_PER_DETECTOR = 20
 DRAWINGS_PER_REQUEST = 32
 
@@ -59,7 +60,7 @@ class BoxPage(BaseModel):
 class DetectorSettings(Body):
     method: Method = "gentleboost"
     stumps: int = Field(default=256, ge=1, le=2048)
-    components: int = Field(default=16, ge=1, le=128, description="For `pca`.")
+    components: int = Field(default=1, ge=1, le=128, description="For `pca`.")
     mirror: bool = Field(default=True, description="An object's mirror image is the same kind of object.")
 
 
