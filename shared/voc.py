@@ -29,7 +29,7 @@ class Annotation:
         return [prefix + name for name in (*self._namesakes(), self.content.id)]
 
     def image_among(self, ids: Container[str], prefix: str = "") -> str:
-        """The image named like the XML file, or failing that the <filename>, which goes stale when files are renamed."""
+        """The image named like the XML file, or else its <filename>, which goes stale when files are renamed."""
         stated = prefix + self.content.id
         found = [name for name in self.candidates(prefix)[:-1] if name in ids] or [stated] * (stated in ids)
         if len(found) > 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
-from whichnext.services.coordinator import browsing, pool, sources
+from whichnext.services.coordinator import pool, sources
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.detection_tables import boxed_images
 from whichnext.services.coordinator.db.schema import images
@@ -70,7 +70,7 @@ def remove(backend: Backend, project: Project, name: str, receipt: Receipt) -> N
 
 def page(connection: Connection, project: Project, name: str | None, limit: int, cursor: str | None) -> BoxPage:
     """In order of id. A page of crowded images ends early."""
-    query = WITH_BOXES.where(images.c.project_id == project.id, images.c.name > browsing.after(cursor))
+    query = WITH_BOXES.where(images.c.project_id == project.id, images.c.name > (cursor or ""))
     if name is not None:
         query = query.where(images.c.id == pool.one(connection, project.id, name).id)
     items: list[StoredBoxes] = []
@@ -78,9 +78,11 @@ def page(connection: Connection, project: Project, name: str | None, limit: int,
     with connection.execute(query.order_by(images.c.name).limit(limit + 1)) as found:
         for image in found:
             if len(items) == limit or room < 0:
-                return BoxPage(items=items, next_cursor=browsing.cursor_at(items[-1].id))
+                return BoxPage(items=items, next_cursor=items[-1].id)
             boxes = [Box(**dict(zip(Box.model_fields, row, strict=True))) for row in image.boxes]
-            items.append(StoredBoxes(id=image.name, boxes=boxes, width=image.width, height=image.height, stale=image.stale))
+            items.append(
+                StoredBoxes(id=image.name, boxes=boxes, width=image.width, height=image.height, stale=image.stale)
+            )
             room -= len(boxes)
     return BoxPage(items=items, next_cursor=None)
 

@@ -57,7 +57,9 @@ def detect(backend: Backend, project: Project, given: DetectInput | Sequence[Upl
         try:
             if room < 0:
                 raise TooLarge(f"The answer has passed the limit of {BOXES_PER_REQUEST:,} boxes. Send this one again.")
-            found = backend.detection.detect(DetectRequest(file=read(), detectors=detectors, colours=places, **settings))
+            found = backend.detection.detect(
+                DetectRequest(file=read(), detectors=detectors, colours=places, **settings)
+            )
             room -= len(found.boxes)
             items.append(_described(printable(name), found, [*detectors]))
         except Unavailable:

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select
 
 from whichnext.services.coordinator import boxes, jobs, records, sources
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.detection_tables import boxed_images, detector_versions
 from whichnext.services.coordinator.db.schema import images, job_errors
@@ -57,7 +58,9 @@ def start(backend: Backend, project: Project, request: DetectorRequest, receipt:
         labels, _ = _chosen(connection, project, request.labels)
     with backend.db.write() as connection:
         spec = {"settings": request.model_dump(exclude={"labels"}), "labels": labels, "finished": {}}
-        return receipt.keep(connection, jobs.describe(connection, jobs.queue(backend, connection, project.id, KIND, spec)))
+        return receipt.keep(
+            connection, jobs.describe(connection, jobs.queue(backend, connection, project.id, KIND, spec))
+        )
 
 
 def work(backend: Backend) -> None:
@@ -71,7 +74,7 @@ def run(backend: Backend, job: Record) -> None:
     with backend.db.read() as connection:
         project = records.reload(connection, job.project_id)
         lessons = _lessons(connection, _chosen(connection, project, labels)[1])
-    folder = f"{project.folder_key(FOLDER)}/{job.id}"
+    folder = _folder(project, job.id)
     shapes = [backend.detection.plan_shapes(ShapesRequest(boxes=_examples(lessons, one))).values for one in labels]
     progress = jobs.Progress(total=len(lessons) * (1 + len(labels)))
     usable = _prepared(backend, project, job, lessons, shapes, folder, progress)
@@ -80,8 +83,13 @@ def run(backend: Backend, job: Record) -> None:
             return
         if label not in finished:
             key, count = f"{folder}/{index}", len(_examples(usable, label))
-            pictures, settings = [one.picture(folder, label) for one in usable], DetectorSettings(**job.spec["settings"])
-            request = DetectorFit(key=key, pictures=pictures, shapes=sought, settings=settings, seed=project.config.seed)
+            pictures, settings = (
+                [one.picture(folder, label) for one in usable],
+                DetectorSettings(**job.spec["settings"]),
+            )
+            request = DetectorFit(
+                key=key, pictures=pictures, shapes=sought, settings=settings, seed=project.config.seed
+            )
             try:
                 fitted = backend.detection.fit_detector(request).model_dump()
             except Invalid as error:
@@ -99,6 +107,18 @@ def run(backend: Backend, job: Record) -> None:
         content = {"settings": job.spec["settings"], "images": len(usable), "labels": [*map(finished.get, labels)]}
         connection.execute(insert(detector_versions), {**version, **content, "created_at": time.time()})
         jobs.change(connection, job.id, state="done", run_after=None, spec={})
+
+
+def unneeded(connection: Connection, project: Project, keys: set[str]) -> set[str]:
+    """Those of the keys that belong neither to a detector version nor to a job that may yet make one."""
+    made = select(detector_versions.c.job_id).where(detector_versions.c.project_id == project.id)
+    making = select(schema.jobs.c.id).where(schema.jobs.c.project_id == project.id, jobs.OPEN)
+    folders = tuple(_folder(project, job_id) + "/" for job_id in connection.execute(made.union(making)).scalars())
+    return {key for key in keys if not key.startswith(folders)}
+
+
+def _folder(project: Project, job_id: str) -> str:
+    return f"{project.folder_key(FOLDER)}/{job_id}"
 
 
 def _chosen(connection: Connection, project: Project, wanted: list[str]) -> tuple[list[str], list[int]]:
@@ -128,7 +148,10 @@ def _lessons(connection: Connection, ids: list[int]) -> list[_Lesson]:
         found = {image.id: image for image in connection.execute(boxes.WITH_BOXES.where(images.c.id.in_(part)))}
         for image in map(found.__getitem__, part):
             taught = [boxes.teaching(row, (image.width, image.height)) for row in image.boxes]
-            edges, plain = np.array([e for e, _ in taught], float).reshape(-1, 4), np.array([p for _, p in taught], bool)
+            edges, plain = (
+                np.array([e for e, _ in taught], float).reshape(-1, 4),
+                np.array([p for _, p in taught], bool),
+            )
             lessons.append(_Lesson(image, np.array([fold(row[0]) for row in image.boxes], object), edges, plain))
             room -= len(taught)
         if room < 0:
@@ -163,7 +186,9 @@ def _prepared(
                 raise BadImage("The file was replaced after its boxes were sent. Send them again.")
             if windows < _WINDOWS and stored < _STORED_BYTES:
                 file = sources.for_encoder(project, lesson.image)
-                cost = backend.detection.prepare_picture(PrepareRequest(key=lesson.key(folder), file=file, shapes=shapes))
+                cost = backend.detection.prepare_picture(
+                    PrepareRequest(key=lesson.key(folder), file=file, shapes=shapes)
+                )
                 windows, stored = windows + cost.windows, stored + cost.stored_bytes
                 usable.append(lesson)
         except Invalid as error:

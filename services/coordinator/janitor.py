@@ -6,18 +6,20 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, select
 
-from whichnext.services.coordinator import admission, jobs, receipts, records
+from whichnext.services.coordinator import admission, detectors, jobs, receipts, records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import images, label_events, projects, shards, spaces, versions
 from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.spaces import prepared_files
+from whichnext.shared import preparation
 
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 60
 _IMAGE_SWEEP_SECONDS = 3600
 _JOB_SECONDS = 7 * 24 * 3600
-_DERIVED = ("vectors", "geometry", "names", "models", "evidence")
+_DERIVED = ("vectors", "geometry", "names", "models", "evidence", detectors.FOLDER)
 
 
 class Janitor:
@@ -84,9 +86,12 @@ class Janitor:
         for project in alive:
             old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
             with backend.db.read() as connection:
-                unnamed |= old - _named_files(connection, project)
+                unnamed |= detectors.unneeded(connection, project, old - _named_files(connection, project))
             if with_images:
                 self._sweep_images(project)
+        copies = set(backend.store.older_than(preparation.FOLDER, self._grace))
+        with backend.db.read() as connection:
+            unnamed |= copies - prepared_files(connection)
         for key in unnamed & self._suspects:
             backend.store.delete(key, unless_newer_than=self._grace)
         self._suspects = unnamed - self._suspects

@@ -5,6 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
+EDGES = ("left", "top", "right", "bottom")
+
 
 def micrograph(seed, size=(256, 192), particles=8, diameters=(20, 30), noise=22):
     """The pixels, and each particle's left, top, right and bottom."""
@@ -36,3 +38,24 @@ def encoded(pixels, kind="PNG", **options):
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, kind, **options)
     return buffer.getvalue()
+
+
+def listed(boxes, label="ring"):
+    return [{"label": label, **dict(zip(EDGES, box, strict=True))} for box in np.asarray(boxes).tolist()]
+
+
+def voc_xml(filename, boxes, size=(256, 192), label="ring"):
+    objects = "".join(
+        f"<object><name>{label}</name><difficult>0</difficult><bndbox><xmin>{left + 1}</xmin><ymin>{top + 1}</ymin>"
+        f"<xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox></object>\n"
+        for left, top, right, bottom in np.rint(boxes).astype(int).tolist()
+    )
+    sides = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    return f"<annotation>\n<filename>{filename}</filename>\n{sides}\n{objects}</annotation>\n".encode()
+
+
+def errors(found, truth):
+    """How many true boxes have no found one whose edges are all within a fifth of their side, and the reverse."""
+    found = np.array([[float(box[edge]) for edge in EDGES] for box in found]).reshape(-1, 1, 4)
+    close = np.abs(found - truth).max(axis=2) < (truth[:, 2] - truth[:, 0]) / 5
+    return int((~close.any(axis=0)).sum()), len(found) - int(close.any(axis=0).sum())

@@ -8,7 +8,7 @@ from whichnext.services.coordinator import boxes, detections, detectors
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
-from whichnext.shared import limits, voc
+from whichnext.shared import limits
 from whichnext.shared.api.detection import (
     Boxes,
     BoxesAccepted,

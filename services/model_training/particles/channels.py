@@ -31,7 +31,9 @@ def maps(pixels: Array) -> Array:
     import cv2  # slow to import, and most projects never need it
 
     def pooled(values: Array) -> Array:
-        return np.asarray(cv2.resize(values, None, fx=1 / CELL_PIXELS, fy=1 / CELL_PIXELS, interpolation=cv2.INTER_AREA))
+        return np.asarray(
+            cv2.resize(values, None, fx=1 / CELL_PIXELS, fy=1 / CELL_PIXELS, interpolation=cv2.INTER_AREA)
+        )
 
     def blurred(values: Array, deviation: float) -> Array:
         return np.asarray(cv2.GaussianBlur(values, (2 * round(2.5 * deviation) + 1,) * 2, deviation))

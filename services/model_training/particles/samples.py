@@ -43,7 +43,9 @@ class Example:
             return self.picture.pixels()[:: -1 if down else 1, :: -1 if across else 1]
 
         middle = np.where([across, down], self.picture.size - boxes.centres(self.boxes), boxes.centres(self.boxes))
-        return Example(replace(self.picture, pixels=pixels), boxes.around(middle, boxes.sides(self.boxes)), self.difficult)
+        return Example(
+            replace(self.picture, pixels=pixels), boxes.around(middle, boxes.sides(self.boxes)), self.difficult
+        )
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,10 @@ class Sampler:
                 if scorer:
                     cells, raw = peaks(tile, scorer, _HARD, _BACKGROUND)
                 else:
-                    cells, raw = self.random.integers(tile.start, tile.end, (2 * quota, 2)), self.random.random(2 * quota)
+                    cells, raw = (
+                        self.random.integers(tile.start, tile.end, (2 * quota, 2)),
+                        self.random.random(2 * quota),
+                    )
                 clear = np.flatnonzero(self.is_background(tile.boxes(cells), example))[: 4 * quota + 4]
                 rows.append(tile.rows(cells[clear], FEATURES))
                 scores.append(raw[clear])

@@ -68,7 +68,7 @@ class Tile:
 
     def cells(self) -> Array:
         """[windows, 2], row by row."""
-        return np.asarray(np.indices((self.end - self.start)[::-1]).reshape(2, -1)[::-1].T + self.start)
+        return np.asarray(np.indices((self.end - self.start)[::-1].tolist()).reshape(2, -1)[::-1].T + self.start)
 
     def holds(self, cells: Array) -> Array:
         return np.asarray(((cells >= self.start) & (cells < self.end)).all(axis=-1))
@@ -82,7 +82,7 @@ class Tile:
     def values(self, places: Array, features: Array) -> Array:
         """[features, windows]."""
         shifts = np.ravel_multi_index(tuple(features.T), self.maps.shape)
-        return self.maps.take(shifts[:, None] + places, mode="clip")
+        return np.asarray(self.maps.take(shifts[:, None] + places, mode="clip"))
 
     def rows(self, cells: Array, features: Array) -> Array:
         """[windows, features]."""

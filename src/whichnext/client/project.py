@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from whichnext.client.detection import Detection
 from whichnext.client.labelling import Labelling
 from whichnext.client.models import Models
 from whichnext.client.pool import Pool
@@ -20,7 +21,7 @@ from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import parse
 
 
-class Project(Pool, Labelling, Models):
+class Project(Pool, Detection, Labelling, Models):
     def configure(
         self,
         *,
