@@ -42,7 +42,7 @@ def scan(
             try:
                 path = Path(entry.path)
                 is_folder = entry.is_dir()
-                if _hidden(entry) or not (is_folder or path.suffix.lower() in decoding.SUFFIXES or not path.suffix):
+                if is_hidden(entry) or not (is_folder or path.suffix.lower() in decoding.SUFFIXES or not path.suffix):
                     found.passed_over += 1
                     continue
                 real = resolve(path) if entry.is_symlink() or (is_folder and not private(path)) else path
@@ -74,7 +74,7 @@ def _walked(target: Path, root: Path, seen: set[Path]) -> bool:
     return target in seen or target.is_relative_to(root) or root.is_relative_to(target)
 
 
-def _hidden(entry: os.DirEntry[str]) -> bool:
+def is_hidden(entry: os.DirEntry[str]) -> bool:
     attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) if os.name == "nt" else 0
     return entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or bool(attributes & _HIDDEN_ON_WINDOWS)
 

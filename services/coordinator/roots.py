@@ -11,11 +11,11 @@ from whichnext.shared.errors import Forbidden, Invalid
 class Roots:
     def __init__(self, allowed: Iterable[Path], private: Iterable[Path]) -> None:
         """`private` folders are the service's own, and stay closed even below an allowed one."""
-        self._allowed = [root.resolve() for root in allowed]
+        self.allowed = list(dict.fromkeys(root.resolve() for root in allowed))
         self._private = [
             folder
             for folder in (path.resolve() for path in private)
-            if not any(root.is_relative_to(folder) and root != folder for root in self._allowed)
+            if not any(root.is_relative_to(folder) and root != folder for root in self.allowed)
         ]
 
     def resolve(self, source: str | Path) -> Path:
@@ -24,9 +24,9 @@ class Roots:
             raise Invalid(f"{source!r} is not a path on the server, and URLs are never fetched. Upload the file.")
         # Merely resolving a network path makes Windows log in to that host.
         drive = Path(source).drive
-        if not drive.startswith("\\\\") or any(root.drive == drive for root in self._allowed):
+        if not drive.startswith("\\\\") or any(root.drive == drive for root in self.allowed):
             path = Path(os.path.realpath(source))
-            if any(path.is_relative_to(root) for root in self._allowed) and not self.is_private(path):
+            if any(path.is_relative_to(root) for root in self.allowed) and not self.is_private(path):
                 return path
         raise Forbidden(f"{source} is outside the allowed roots. Start the server with --allow-root FOLDER.")
 

@@ -37,6 +37,7 @@ def service_app(
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
+    app.state.access = access
     answer_with_problems(app)
     app.add_middleware(Guard, access=access, body_limit=body_limit)
     app.add_middleware(_Measured, service=service)

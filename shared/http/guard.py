@@ -3,6 +3,7 @@
 import base64
 import hmac
 import ipaddress
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,7 +20,12 @@ from whichnext.shared.settings import Settings
 
 SIGNED_PREFIX = "/signed/"
 BASIC_PREFIX = "/label-studio/"  # its caller can send no other credentials than HTTP Basic
-_OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json")
+PAGE_PREFIX = "/page/"
+STUDY_PATH = "/study"  # the routes below it check a study's own key
+_OPEN_PATHS = ("/healthz", "/readyz", "/docs", "/openapi.json", "/", STUDY_PATH)
+_OPEN_PREFIXES = (SIGNED_PREFIX, PAGE_PREFIX, STUDY_PATH + "/")
+_TICKET = "&ticket="
+_TICKET_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,8 @@ class Access:
         loopback = address.is_loopback if address else settings.host == "localhost"
         return cls(settings.secret(), frozenset(filter(None, names)), not loopback)
 
-    def check(self, path: str, headers: Headers) -> None:
+    def check(self, scope: Scope) -> None:
+        path, headers = scope["path"], Headers(scope=scope)
         host = headers.get("host", "")
         name = _host_name(host)
         address = _address(name)
@@ -48,8 +55,22 @@ class Access:
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
             raise Forbidden(f"Pages from {origin!r} may not call this service. Call it from a server instead.")
         known = hmac.compare_digest(_offered_token(path, headers), self.token.encode())
-        if not known and path not in _OPEN_PATHS:
+        if not (known or _is_open(path) or self._has_ticket(scope)):
             raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the token.")
+
+    def with_ticket(self, path: str, query: str) -> str:
+        """A query that stands in for the token, briefly and for one GET: a browser's download sends no header."""
+        return f"{query}{_TICKET}{self._ticket(path, query, str(int(time.time()) + _TICKET_SECONDS))}"
+
+    def _has_ticket(self, scope: Scope) -> bool:
+        query, _, ticket = scope["query_string"].decode("latin-1").rpartition(_TICKET)
+        until = ticket.partition(".")[0]
+        genuine = hmac.compare_digest(ticket.encode(), self._ticket(scope["path"], query, until).encode())
+        return genuine and scope["method"] == "GET" and time.time() < int(until)
+
+    def _ticket(self, path: str, query: str, until: str) -> str:
+        signed = repr(("ticket", path, query, until)).encode()
+        return f"{until}.{hmac.new(self.token.encode(), signed, 'sha256').hexdigest()}"
 
 
 class Guard:
@@ -64,10 +85,11 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        left = limit = self._body_limit(scope["path"], headers.get("content-type", ""))
+        path, media_type = scope["path"], headers.get("content-type", "")
+        left = limit = limits.MIB if _is_open(path) else self._body_limit(path, media_type)
         too_large = f"The body is over the limit of {limit // limits.MIB} MiB. Split it into several requests."
         try:
-            self._access.check(scope["path"], headers)
+            self._access.check(scope)
             if int(headers.get("content-length", 0)) > limit:
                 raise TooLarge(too_large)
         except WhichnextError as error:
@@ -82,6 +104,10 @@ class Guard:
             return message
 
         return await self._app(scope, counted, send)
+
+
+def _is_open(path: str) -> bool:
+    return path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES)
 
 
 def _offered_token(path: str, headers: Headers) -> bytes:

@@ -1,0 +1,49 @@
+"""A map of a fair sample of the pool, and of a sample of its labels."""
+
+import numpy as np
+from sqlalchemy import Connection
+
+from whichnext.services.coordinator import browsing, pool, records, spaces, verdicts
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.trainer import Trainer
+from whichnext.shared.api.overview import MapPoint, PoolMap
+from whichnext.shared.contracts.exploration import MapRequest
+from whichnext.shared.contracts.training import PredictRequest
+
+SAMPLE = 2_000
+LABELLED = 500
+
+
+def draw(backend: Backend, trainer: Trainer, project: Project, links: Links) -> PoolMap:
+    """The sample ignores labels, so that the map holds still while people label."""
+    version = trainer.version(project) if project.space.rows else None
+    with backend.db.read() as connection:
+        project = records.reload(connection, project.id)
+        table = spaces.table(connection, project.space)
+        firsts = {answer: _first(connection, project, answer) for answer in Answer}
+    sample = sorted((image for found in firsts.values() for image in found), key=lambda image: image.rank)[:SAMPLE]
+    if not sample or version is None or version.space_id != project.space.id:
+        return PoolMap(points=[])
+    shown = sample + [image for image in firsts[Answer.LABELED] if image.rank > sample[-1].rank][:LABELLED]
+    rows = np.array([image.row for image in shown], np.int64)
+    request = MapRequest(table=table, geometry=version.geometry, sample=rows[: len(sample)], others=rows[len(sample) :])
+    positions = backend.exploration.lay_out(request).values.astype(float).round(4).tolist()
+    suggestions = {}
+    if version.can_predict:
+        rows = rows[[image.answer != Answer.LABELED for image in shown]]
+        scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
+        suggestions = {row: verdicts.verdict(version, one) for row, one in zip(rows.tolist(), scores, strict=True)}
+    return PoolMap(
+        points=[
+            MapPoint(**vars(info), x=x, y=y, suggestion=suggestions.get(image.row))
+            for image, info, (x, y) in zip(shown, browsing.described(project, links, shown), positions, strict=True)
+        ]
+    )
+
+
+def _first(connection: Connection, project: Project, answer: Answer) -> list[Record]:
+    query = browsing.listed().where(pool.at(project.id, Stage.EMBEDDED, answer)).order_by(images.c.rank)
+    return list(connection.execute(query.limit(SAMPLE)))
