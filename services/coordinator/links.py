@@ -1,4 +1,4 @@
-"""Signed image URLs, which a browser can load without the token."""
+"""Signed image URLs and study links, which a browser can load without the token."""
 
 import hmac
 import os
@@ -10,7 +10,7 @@ from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.db.schema import secrets
 from whichnext.services.coordinator.records import Record
 from whichnext.shared.errors import Forbidden
-from whichnext.shared.http.guard import SIGNED_PREFIX
+from whichnext.shared.http.guard import SIGNED_PREFIX, STUDY_PATH
 
 
 def signing_key(db: Database) -> bytes:
@@ -33,6 +33,9 @@ class Links:
         if image.digest is None:
             return None
         return f"{self.base.rstrip('/')}{SIGNED_PREFIX}{image.id}/{self._signature(image.id)}"
+
+    def study(self, key: str) -> str:
+        return f"{self.base.rstrip('/')}{STUDY_PATH}#{key}"
 
     def verify(self, image_id: int, signature: str) -> None:
         if not hmac.compare_digest(signature.encode(), self._signature(image_id).encode()):

@@ -15,6 +15,7 @@ from whichnext.services.coordinator import (
     projects,
     records,
     rules,
+    study_machine,
     versions,
     webhooks,
 )
@@ -62,6 +63,7 @@ class Coordinator:
         self._spawn(partial(detectors.work, backend))
         self._spawn(partial(webhooks.deliver, backend))
         self._spawn(partial(jobs.work, backend, jobs.RULES, partial(rules.step, backend, self.trainer.retrain)))
+        self._spawn(partial(study_machine.work, backend))
         self._spawn(Janitor(backend).run)
 
     def check_ready(self) -> None:
