@@ -21,6 +21,7 @@ class Server:
     def __init__(self, process, url, token):
         self.process = psutil.Process(process.pid)
         self.url = url
+        self.link = f"{url}/#token={token}"
         self._token = token
 
     def client(self):
@@ -55,7 +56,7 @@ def serve(*arguments):
         environment = {**os.environ, "WHICHNEXT_TOKEN": token}
         with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
             try:
-                yield Server(process, process.stdout.readline().split()[-1].removesuffix("/docs"), token)
+                yield Server(process, process.stdout.readline().split()[-1].partition("/#")[0], token)
             finally:
                 process.kill()
 

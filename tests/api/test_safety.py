@@ -11,6 +11,7 @@ from tests.support.client import ok, refusal
 from tests.support.deployment import TOKEN, Deployment
 from tests.support.palette import blobs, picture, pictures
 from whichnext.shared import limits
+from whichnext.shared.http import guard
 
 OPEN = {"/healthz", "/readyz", "/signed/{number}/{signature}"}
 
@@ -21,10 +22,42 @@ def test_every_route_of_every_service_refuses_a_missing_or_wrong_token(deploymen
             paths = ok(http.get("/openapi.json"))["paths"]
             assert len(paths) > 5
             assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
-            for path in set(paths) - OPEN:
+            for path in {path for path in paths if not path.startswith("/study/")} - OPEN:
                 for method in paths[path]:
                     for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
                         refusal(http.request(method, re.sub(r"{\w+}", "x", path), headers=headers), 401)
+
+
+def test_the_page_s_files_are_open_under_a_strict_policy_and_nothing_beside_them(deployment):
+    with httpx.Client(base_url=deployment.url) as http:
+        for path, media_type in (("/", "text/html"), ("/study", "text/html"), ("/page/main.js", "text/javascript")):
+            headers = http.get(path).raise_for_status().headers
+            assert headers["content-type"].startswith(media_type)
+            assert "default-src 'none'" in headers["content-security-policy"]
+            assert "unsafe" not in headers["content-security-policy"]
+        for path in ("/page/%2e%2e/links.py", "/page/", "/study/%2e%2e/projects", "/study/no-such-key"):
+            refusal(http.get(path), 404)
+        for path in ("/studies", "/pages", "/folders"):
+            refusal(http.get(path), 401)
+
+
+def test_a_download_s_ticket_opens_one_request_for_a_moment(project, deployment, monkeypatch):
+    def ticket():
+        return ok(project.post("downloads", json={"route": "export", "query": {"format": "jsonl"}}))["query"]
+
+    project.upload(pictures(1))
+    project.label(["red/0.png"])
+    query = ticket()
+    assert TOKEN not in query
+    with httpx.Client(base_url=project.url) as http:
+        assert http.get(f"export?{query}").content == project.get("export?format=jsonl").content
+        altered = (query.replace("jsonl", "csv"), query.replace("ticket=", "ticket=9"), f"{query}&include=all")
+        for url in (*(f"export?{one}" for one in altered), f"images?{query}", f"{deployment.url}/export?{query}"):
+            refusal(http.get(url), 401)
+        refusal(http.post(f"export?{query}"), 401)
+        monkeypatch.setattr(guard, "_TICKET_SECONDS", -1)
+        refusal(http.get(f"export?{ticket()}"), 401)
+    refusal(project.post("downloads", json={"route": "images"}), 422)
 
 
 def test_the_schema_defines_all_that_it_refers_to(deployment):

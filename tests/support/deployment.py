@@ -22,8 +22,8 @@ WORKERS = ("feature-extraction", "model-training", "query-strategy")
 
 
 @contextmanager
-def serving(app):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+def serving(app, port=0):
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=600))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
@@ -36,7 +36,7 @@ def serving(app):
 
 
 class Deployment(ExitStack):
-    def __init__(self, folder, *, split=False, **settings):
+    def __init__(self, folder, *, split=False, port=0, **settings):
         super().__init__()
         self.root = folder / "images"
         self.root.mkdir(exist_ok=True)
@@ -48,7 +48,7 @@ class Deployment(ExitStack):
         urls = {f"{name.replace('-', '_')}_url": url for name, url in self.workers.items()}
         self.coordinator = self.enter_context(wiring.coordinator(replace(self.settings, **urls)))
         self.coordinator.start_background_work()
-        self.url = self.enter_context(serving(wiring.public_app(self.coordinator, self.settings)))
+        self.url = self.enter_context(serving(wiring.public_app(self.coordinator, self.settings), port))
         self.http = self.enter_context(
             httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
         )
@@ -84,7 +84,8 @@ class Process:
 
     def __init__(self, *arguments, **variables):
         self.process = subprocess.Popen(**_command([*arguments, "--port", 0], variables), stdout=subprocess.PIPE)
-        self.url = self.process.stdout.readline().rpartition(" ")[2].strip().removesuffix("/docs")
+        self.link = self.process.stdout.readline().rpartition(" ")[2].strip()
+        self.url = self.link.partition("#")[0].removesuffix("/")
         assert self.url, "the server did not start"
 
     def client(self, name="default"):

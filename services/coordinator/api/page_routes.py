@@ -1,5 +1,58 @@
-"""The built-in page."""
+"""The built-in page's files, and the folders that it offers for import."""
 
-from fastapi import APIRouter
+from functools import cache
+from pathlib import Path
 
-top = APIRouter(include_in_schema=False)
+from fastapi import APIRouter, Response
+
+from whichnext.services.coordinator import folder_listing
+from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.shared.api.overview import FolderList
+from whichnext.shared.errors import NotFound
+from whichnext.shared.http.guard import PAGE_PREFIX, STUDY_PATH
+
+top = APIRouter()
+
+_FOLDER = Path(__file__).parent.parent / "page"
+# Not from `mimetypes`: a Windows registry may call a script plain text, which a browser then refuses to run.
+_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
+    "frame-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    # Under `no-referrer`, browsers may send the origin `null`, which the guard refuses.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+@top.get("/", include_in_schema=False)
+def page() -> Response:
+    return page_file("index.html")
+
+
+@top.get(STUDY_PATH, include_in_schema=False)
+def study_page() -> Response:
+    return page_file("study.html")
+
+
+@top.get(PAGE_PREFIX + "{name:path}", include_in_schema=False)
+def page_file(name: str) -> Response:
+    if not (path := _files().get(name)):
+        raise NotFound("The page has no such file. Reload it.")
+    return Response(path.read_bytes(), headers=_HEADERS, media_type=_MEDIA_TYPES[path.suffix])
+
+
+@top.get("/folders", tags=["images"])
+def list_folders(call: ThisCall, path: str | None = None) -> FolderList:
+    """The allowed roots, or the folders inside `path`."""
+    return folder_listing.inside(call.backend.roots, path)
+
+
+@cache
+def _files() -> dict[str, Path]:
+    """A request picks from this table, so no path is ever built from it."""
+    return {path.relative_to(_FOLDER).as_posix(): path for path in _FOLDER.rglob("*") if path.suffix in _MEDIA_TYPES}

@@ -8,13 +8,15 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import uvicorn
 from fastapi import FastAPI
 
 from whichnext import wiring
-from whichnext.cli import demo, terminal
+from whichnext.cli import demo, embedding, terminal
 from whichnext.cli.terminal import console
+from whichnext.client.local import ADDRESS_FILE
 from whichnext.services.coordinator import jobs, projects
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared.api.projects import ProjectChange
@@ -22,8 +24,6 @@ from whichnext.shared.errors import Invalid, NotFound, Unavailable
 from whichnext.shared.files import whole_file
 from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
-
-ADDRESS_FILE = "address"  # in the data folder: where the server that owns it listens
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ def serve(settings: Settings, port: int, start: Start | None) -> None:
     if start:
         settings, start = _prepared(settings, start)
     with wiring.coordinator(settings) as coordinator, _listen(settings.host, port) as listener:
+        # Until it is written anew, it would send clients and their token to the last run's port.
+        (settings.own_data() / ADDRESS_FILE).unlink(missing_ok=True)
         app, job_id = wiring.public_app(coordinator, settings), None
         if start and start.folder:
             job_id = coordinator.serve_folder(
@@ -50,8 +52,10 @@ def serve(settings: Settings, port: int, start: Start | None) -> None:
         coordinator.start_background_work()
         with whole_file(settings.own_data() / ADDRESS_FILE, durable=False) as file:
             file.write(_url(listener).encode())
-        print(f"whichnext is at {_url(listener)}/docs", flush=True)
-        console.print("Requests need the token, which `whichnext token` prints (give it the same --data).")
+        # A browser never sends the part after `#`. A lone coordinator's output is a log, so it gets no token.
+        sign_in = "#" + urlencode({"token": settings.secret(), "project": start.project}) if start else ""
+        print(f"whichnext is at {_url(listener)}/{sign_in}", flush=True)
+        console.print("The API is described at /docs. `whichnext token` prints its token (give it the same --data).")
         if job_id:
             threading.Thread(target=_show_import, args=(coordinator, job_id), daemon=True).start()
         _run(app, listener)
@@ -66,6 +70,8 @@ def serve_worker(name: str, settings: Settings, port: int) -> None:
 
 
 def _prepared(settings: Settings, start: Start) -> tuple[Settings, Start]:
+    settings, named = embedding.with_named_files(settings, start.change)
+    start = replace(start, change=named)
     if start.demo:
         if start.folder:
             raise Invalid("--demo brings its own images. Leave out either it or FOLDER.")

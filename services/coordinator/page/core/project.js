@@ -1,0 +1,105 @@
+// The open project: what the server last said of it, and the ways to answer for its images.
+
+import { api, pathOf } from "./api.js";
+import { enqueue, entries } from "./outbox.js";
+import { annotator, randomKey } from "./session.js";
+import { listed, namesOf } from "./words.js";
+
+const COLOURS = "#5b6cf0 #f08c2e #1fae84 #e5487f #a560e8 #1ea7d8 #d1a512 #e0523c #77ae2b #8793a8 #a9744a #e07fd0".split(" ");
+
+/** Fires "change". */
+export class Project extends EventTarget {
+  #added = new Set(); // classes that the server has yet to list
+  #refreshing = null;
+  #stale = false;
+
+  static async open(name) {
+    return Object.assign(new Project(), { name }, await Project.#read(name));
+  }
+
+  static async #read(name) {
+    const { classes, ...progress } = await api("GET", pathOf(name, "progress"));
+    return { ...progress, balance: classes };
+  }
+
+  get classes() {
+    return [...new Set([...this.status.classes, ...this.#added])];
+  }
+
+  get multi() {
+    return this.status.task === "multi";
+  }
+
+  /** How many images are still being embedded. */
+  get waiting() {
+    const { images, embedded, failed } = this.status.counts;
+    return images - embedded - failed;
+  }
+
+  /** Images with an answer that has not reached the server. */
+  get unsent() {
+    const mine = entries().filter((entry) => entry.uid === this.uid && !entry.refused);
+    return new Set(mine.flatMap((entry) => entry.body?.labels ?? []).map((label) => label.id));
+  }
+
+  colour(name) {
+    const at = this.status.classes.indexOf(name);
+    return at < 0 ? "#9aa1b1" : (COLOURS[at] ?? `hsl(${(at * 137.5) % 360} 62% ${at % 2 ? 48 : 62}%)`);
+  }
+
+  call(method, route, options) {
+    return api(method, pathOf(this.name, route), options);
+  }
+
+  /** A change that its caller waits for. */
+  async write(method, route, options) {
+    const answer = await this.call(method, route, { key: randomKey(), ...options });
+    await this.refresh();
+    return answer;
+  }
+
+  /** Calls `listener` now and after each change. */
+  watch(listener, signal) {
+    this.addEventListener("change", listener, { signal });
+    listener();
+  }
+
+  /** Callers share a request. While the server is away, the last state stays. */
+  refresh() {
+    this.#stale = true;
+    return (this.#refreshing ??= this.#catchUp().finally(() => (this.#refreshing = null)));
+  }
+
+  async #catchUp() {
+    while (this.#stale) {
+      this.#stale = false;
+      const now = await Project.#read(this.name).catch(() => null);
+      if (!now) return;
+      if (now.uid !== this.uid) return location.reload();
+      Object.assign(this, now);
+      for (const name of this.status.classes) this.#added.delete(name);
+      this.dispatchEvent(new Event("change"));
+    }
+  }
+
+  addClass(name) {
+    enqueue(this, { method: "PUT", route: "", body: { classes: [name] }, what: `New class: ${name}` });
+    this.#added.add(name);
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** The answer that gives an image these classes or tags. */
+  giving(id, names) {
+    return this.multi ? { id, labels: names } : { id, label: names[0] };
+  }
+
+  answer(...labels) {
+    const what = labels.length > 1 ? `${labels.length} labels` : `${labels[0].id}: ${listed(namesOf(labels[0]) ?? ["skipped"])}`;
+    enqueue(this, { method: "POST", route: "labels", body: { annotator: annotator(), labels }, what });
+  }
+
+  withdraw(id, { everyone = false } = {}) {
+    const query = everyone ? { id } : { id, annotator: annotator() };
+    enqueue(this, { method: "DELETE", route: "labels", query, what: `${id}: undo` });
+  }
+}
