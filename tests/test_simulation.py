@@ -6,11 +6,12 @@ import pytest
 
 from tests.support.deployment import run
 from tests.support.files import write
-from tests.support.palette import PALETTE, blobs, pictures, truth
+from tests.support.palette import PALETTE, blobs, pictures, tagged, tags_of, truth
 from whichnext.cli.simulating import Experiment, simulate
 from whichnext.shared.errors import Invalid
 from whichnext.shared.settings import Settings
-from whichnext.simulation.scoring import labels_to_reach, score
+from whichnext.simulation.labelled_files import labelled_files
+from whichnext.simulation.scoring import labels_to_reach, score, score_tags
 from whichnext.simulation.table import read_table
 from whichnext.simulation.trial import draw_trial
 
@@ -118,3 +119,44 @@ def test_a_bad_table_names_its_cause(tmp_path, text, cause):
 def test_spellings_of_one_label_are_one_class(tmp_path):
     (tmp_path / "t.csv").write_bytes("label,x\ncafé,1\nCAFE\u0301 ,2\ntea,3\n".encode())
     assert read_table(tmp_path / "t.csv").labels.tolist() == [0, 0, 1]
+
+
+def test_tags_are_simulated_from_a_table(tmp_path):
+    ids, vectors = tagged(150)
+    lines = [",".join(["|".join(tags_of(name)), *map(str, vector)]) for name, vector in zip(ids, vectors, strict=True)]
+    (tmp_path / "set.csv").write_text("\n".join([",".join(["tags", *map(str, range(16))]), *lines]))
+    options = "--task", "multi", "--batch", 10, "--budget", 30, "--seeds", 1, "--out", tmp_path / "out"
+    result = run("simulate", tmp_path / "set.csv", *options)
+    assert result.returncode == 0, result.stderr
+    last = read(tmp_path / "out/curves.csv")[2]
+    assert (last["strategy"], last["labels"], float(last["f1"]) > 0.9) == ("auto", "30", True)
+    assert [row["class"] for row in read(tmp_path / "out/classes.csv")] == list("abc") * 2
+    assert "cannot serve" in run("simulate", tmp_path / "set.csv", *options, "--strategy", "hyperplane").stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,tags,split\nx/a.png,red|blue,train\nx/b.png,,test",
+        "My photos\nSplit;Tags;File\ntrain;Red, blue;x\\a.png\n;;\nTest;[];x\\b.png",
+        "file,tags,split\nx/a.png,red blue,train\nx/b.png,,test",
+        "file,label,split\nx/a.png,red,train\nx/a.png,blue,train\nx/b.png,,test",
+        """file,tags,split\nx/a.png,"['red', 'blue']",train\nx/b.png,[],test""",
+    ],
+)
+def test_a_list_of_files_and_tags_as_people_write_it(tmp_path, text):
+    write(tmp_path, {"x/a.png": b"", "x/b.png": b"", "labels.csv": text.encode()})
+    found = labelled_files(tmp_path, tagged=True)
+    assert {name: [*map(str.lower, tags)] for name, tags in found.answers.items()} == {
+        "x/a.png": ["red", "blue"],
+        "x/b.png": [],
+    }
+    assert (found.test, found.files["x/a.png"]) == ({"x/b.png"}, tmp_path / "x/a.png")
+
+
+def test_the_scores_of_tags_by_hand():
+    truth = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 0]], bool)
+    given = np.array([[1, 0, 1], [1, 0, 0], [1, 0, 0]], bool)
+    found = score_tags(0, truth, given.astype(float), given)
+    assert (found.precision, found.recall, found.f1) == pytest.approx((1 / 3, 1 / 2, 0.4))
+    assert (found.recalled, found.accuracy) == (1, pytest.approx(1 / 3))

@@ -55,14 +55,16 @@ def condition(rule: str, objects: list[str]) -> Condition:
     if text in _FALLBACKS:
         return Condition(())
     parts = _split(r",\s*(?:and|but)\s+|\s+but\s+", text)
-    return Condition(tuple(clause for part in parts for clause in _clauses(part, objects, last=part is parts[-1])))
+    if len(parts) == 2 and re.fullmatch(r"(?:(?!\b(?:no|not|or|nor|and)\b).)*", " ".join(parts)):
+        parts = [" and ".join(parts)]  # "a, b, and c" is one list
+    return Condition(tuple(clause for part in parts for clause in _clauses(part, objects)))
 
 
 def _split(separator: str, text: str) -> list[str]:
     return [part.strip() for part in re.split(f"(?:{separator}){_OUTSIDE_QUOTES}", text)]
 
 
-def _clauses(text: str, objects: list[str], *, last: bool) -> list[Clause]:
+def _clauses(text: str, objects: list[str]) -> list[Clause]:
     either, both = (len(_split(rf"\s{word}\s", text)) > 1 for word in ("n?or", "and"))
     terms = [_term(part, objects) for part in _split(r",?\s+(?:n?or|and)\s+|,", text)]
     if either and both:
@@ -71,8 +73,8 @@ def _clauses(text: str, objects: list[str], *, last: bool) -> list[Clause]:
         if any(term.negated for term in terms[1:]):
             raise Invalid(f"{text!r} has `no` after `or`. Write two rules.")
         return [Clause(tuple(term.objects[0] for term in terms), terms[0].negated)]
-    if len(terms) > 1 and not both and last:
-        raise Invalid(f"{text!r} could mean any or all of them. Put `or` or `and` before the last.")
+    if len(terms) > 1 and (not both or (terms[0].negated and not terms[1].negated and "," in text)):
+        raise Invalid(f"{text!r} could mean any or all of them. Put `or` or `and` between them.")
     return terms
 
 

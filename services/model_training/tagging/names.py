@@ -13,8 +13,8 @@ _LEAST_DEVIATION = 0.01
 
 
 def usual_logit(tags: int) -> float:
-    """Before any label, an image is taken to have about three tags."""
-    return float(logit(min(0.3, 3 / tags)))
+    """Before any label, an image is taken to have one tag of 4, two of 20, and three of 150."""
+    return float(logit((0.3 + 0.55 * np.log(tags)) / tags))
 
 
 class TagPrior:

@@ -65,7 +65,7 @@ def _listed(path: Path, label_column: str | None, *, tagged: bool) -> LabelledFi
     for (line, cells), name, answer in zip(rows, names, answers_in(path, rows, label, tagged=tagged), strict=True):
         earlier = answers.setdefault(name, answer)
         if isinstance(earlier, list):  # a row for each tag
-            answers[name] = [*earlier, *answer]
+            answers[name] = [*dict.fromkeys([*earlier, *answer])]
         elif earlier != answer:
             raise Invalid(f"{path}, line {line}: {name!r} has another label above. Keep one, or use --task multi.")
         split = folded(cell(cells, titles.index("split"))) if "split" in titles else "train"
