@@ -95,8 +95,10 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         }
         values |= request.model_dump(include={"key", "geometry", "names", "classes", "seed"}) | result.model_dump()
         made = {"last_event": last_event, "learner": config.learner, "labels": len(rows), "created_at": time.time()}
-        if result.thresholds is not None:
-            values["thresholds"] = list(map(config.thresholds.get, request.classes, result.thresholds))
+        values["task"] = config.task
+        if result.thresholds is not None or config.thresholds:
+            learnt = dict(zip(request.classes, result.thresholds or (), strict=False))
+            values["thresholds"] = [(learnt | config.thresholds).get(name) for name in request.classes]
         connection.execute(insert(schema.versions), {**values, **made, "kept": False})
         records.change(connection, project.id, last_version=number)
         versions.thin(connection, project.id, number)

@@ -86,10 +86,8 @@ def _check(backend: Backend, change: ProjectChange, config: ProjectConfig, known
     if given & {"strategy", "strategy_options", "task"}:
         choice = StrategyChoice(name=config.strategy, options=config.strategy_options)
         ranking.check(backend, choice, all_classes, config.task)
-    if config.thresholds and config.task != "multi":
-        raise Invalid("`thresholds` are for projects whose task is 'multi'. Set them to {}.")
     if strays := [name for name in config.thresholds if name not in all_classes]:
-        raise Invalid(f"thresholds: {strays[0]!r} is not a tag. Use one of: {listing(all_classes)}.")
+        raise Invalid(f"thresholds: {strays[0]!r} is not a class. Use one of: {listing(all_classes)}.")
     if config.rules and given & {"rules", "encoder", "encoder_options"}:
         rules.parsed(
             config.rules,

@@ -78,7 +78,7 @@ def sample(
 def _doubt(version: Record | None, scores: Array | None) -> float | None:
     if version is None or scores is None:
         return None
-    return 1 - float(margin(scores[None], tagged=version.thresholds is not None)[0])
+    return 1 - float(margin(scores[None], tagged=version.task == "multi")[0])
 
 
 def _judge(item: Prediction, budget: StreamBudget, doubt: float | None, share: float) -> None:

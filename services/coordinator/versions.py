@@ -31,7 +31,12 @@ def latest(connection: Connection, project: Project) -> Record | None:
 
 
 def task_of(version: Record) -> Task:
-    return "single" if version.thresholds is None else "multi"
+    return "multi" if version.task == "multi" else "single"
+
+
+def thresholds_of(version: Record) -> dict[str, float] | None:
+    pairs = zip(version.classes, version.thresholds or (), strict=False)
+    return {name: threshold for name, threshold in pairs if threshold is not None} or None
 
 
 def describe(connection: Connection, version: Record) -> VersionInfo:
@@ -44,7 +49,7 @@ def describe(connection: Connection, version: Record) -> VersionInfo:
         classes=version.classes,
         encoder=info.identity if info else "",
         seed=version.seed,
-        thresholds=None if version.thresholds is None else dict(zip(version.classes, version.thresholds, strict=True)),
+        thresholds=thresholds_of(version),
     )
 
 

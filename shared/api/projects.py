@@ -27,9 +27,7 @@ class ProjectConfig(Body):
     strategy: str = DEFAULT_STRATEGY
     strategy_options: Options = {}
     use_names: bool = Field(default=True, description="Let what the class names mean guide the model.")
-    thresholds: dict[Name, Share] = Field(
-        default={}, description="For tags: the score from which each is given, in place of the learnt one."
-    )
+    thresholds: dict[Name, Share] = Field(default={}, description="The score from which a class or tag is given.")
     rules: list[Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
         default=[], max_length=limits.RULES, description='Such as "sofa or tv, and no car: indoor".'
     )

@@ -120,3 +120,16 @@ def test_predict_keeps_files_only_when_asked(project):
 def test_a_stream_can_start_an_empty_project(external):
     found = ok(external.post("stream?budget=0.5", json={"vectors": blobs(4)[1].tolist()}))
     assert 4 <= sum(item["kept"] for item in found["predictions"]) == external.counts()["images"] <= 7
+
+
+def test_a_class_with_a_threshold_is_given_from_that_score_on_and_never_below(external):
+    ids, vectors = blobs(30, spread=2.0)
+    external.add(ids, vectors)
+    external.label(ids[::6])
+    plain = ok(external.post("models"))
+    external.configure(thresholds={"a": 0.15, "b": 0.9})
+    assert (ok(external.post("models"))["thresholds"], "thresholds" in plain) == ({"a": 0.15, "b": 0.9}, False)
+    before, after = external.predict({"version": plain["version"]}, ids=ids), external.predict(ids=ids)
+    expected = ["b" if s["b"] >= 0.9 else "a" if s["a"] >= 0.15 else "c" for s in (item["scores"] for item in after)]
+    assert [item["label"] for item in after] == expected != [item["label"] for item in before]
+    assert all(item["confidence"] == item["scores"][item["label"]] for item in after)

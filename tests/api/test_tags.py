@@ -95,7 +95,7 @@ def test_thresholds_belong_to_a_version_and_top_k_overrides_them(pool):
     assert any("b" in item["labels"] for item in project.predict({"version": learnt["version"]}, ids=ids))
     for best, whole in zip(project.predict({"top_k": 2}, ids=ids), project.predict(ids=ids), strict=True):
         assert best["labels"] == list(best["scores"]) == sorted("abc", key=whole["scores"].get, reverse=True)[:2]
-    assert "'z' is not a tag" in refusal(project.put(project.url, json={"thresholds": {"z": 0.5}}), 422)
+    assert "'z' is not a class" in refusal(project.put(project.url, json={"thresholds": {"z": 0.5}}), 422)
     ok(project.post("classes/rename", json={"name": "a", "to": "x"}))
     assert project.status()["thresholds"] == {"x": 0, "b": 1}
 

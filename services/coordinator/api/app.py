@@ -16,6 +16,7 @@ from whichnext.services.coordinator.api import (
     overview_routes,
     page_routes,
     project_routes,
+    quality_routes,
     study_routes,
     webhook_routes,
 )
@@ -37,6 +38,7 @@ _BELOW_A_PROJECT = (
     project_routes,
     study_routes,
     webhook_routes,
+    quality_routes,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}

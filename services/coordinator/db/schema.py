@@ -201,7 +201,8 @@ versions = Table(
     Column("labels", BigInteger, nullable=False),
     Column("can_predict", Boolean, nullable=False),
     Column("offers", JSON, nullable=False),
-    Column("thresholds", JSON(none_as_null=True)),  # one for each tag; null where an image has one class
+    Column("task", Text, nullable=False, server_default="single"),
+    Column("thresholds", JSON(none_as_null=True)),  # one for each tag; or for each class, where most are null
     Column("kept", Boolean, nullable=False),
     Column("created_at", Double, nullable=False),
 )

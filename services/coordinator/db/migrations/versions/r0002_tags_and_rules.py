@@ -18,6 +18,7 @@ def upgrade() -> None:
     op.add_column("label_events", sa.Column("agreed", sa.Boolean()))
     op.add_column("answers", sa.Column("tags", sa.JSON()))
     op.add_column("leases", sa.Column("suggested", sa.JSON()))
+    op.add_column("versions", sa.Column("task", sa.Text(), nullable=False, server_default="single"))
     op.add_column("versions", sa.Column("thresholds", sa.JSON()))
     op.create_table(
         "image_tags",
