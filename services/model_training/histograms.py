@@ -11,7 +11,7 @@ from whichnext.shared.vector_table import VectorReader, VectorTable
 _SLOTS = 8192
 _BLOCK_NUMBERS = 32_000_000
 # Whole-numbered vectors of this length have exact inner products in single precision, in any order of addition.
-_LENGTH = 4000
+LENGTH = 4000
 
 
 class Gram:
@@ -62,7 +62,7 @@ class Histograms:
 
     def rounded(self) -> Array:
         vectors = unit(self.gram.reader.read(self.table, self.values) if self.values.ndim == 1 else self.values)
-        vectors *= _LENGTH
+        vectors *= LENGTH
         return np.asarray(np.rint(vectors, out=vectors), np.float32)
 
 
@@ -73,4 +73,4 @@ def _cosines(first: Histograms, second: Histograms) -> Array:
         columns = second[start : start + step].rounded().T
         for part in first.table.chunks(len(result)):
             result[part, start : start + step] = first[part].rounded() @ columns
-    return result / np.float32(_LENGTH**2)
+    return result / np.float32(LENGTH**2)

@@ -16,16 +16,16 @@ class NamePrior:
     def __init__(self, geometry: Geometry, names: Array) -> None:
         """`names` is [classes, size], of unit length."""
         landmarks = geometry.arrays
-        self._text = LOGIT_SCALE * names.astype(np.float64).T
-        logits = landmarks["meaning"] @ self._text
+        self.text = LOGIT_SCALE * names.astype(np.float64).T
+        logits = landmarks["meaning"] @ self.text
         # Some names score high on everything, so each loses its mean over the pool. A tiny pool says little
         # about that, and a large mean says that the class is common, not that its name is biased.
         mean = logits.sum(axis=0) / (len(logits) + 10)
-        self._offset = np.clip(mean - mean.mean(), -LARGEST_BIAS, LARGEST_BIAS)
-        own = softmax(logits - self._offset, axis=1).astype(np.float32)
-        self._smoothed = neighbours.diffuse(own, landmarks["index"], landmarks["weights"], DIFFUSION)
+        self.offset = np.clip(mean - mean.mean(), -LARGEST_BIAS, LARGEST_BIAS)
+        own = softmax(logits - self.offset, axis=1).astype(np.float32)
+        self.smoothed = neighbours.diffuse(own, landmarks["index"], landmarks["weights"], DIFFUSION)
 
     def of(self, placed: Placed) -> Array:
         """[N, classes] probabilities."""
-        own = softmax(placed.meaning @ self._text - self._offset, axis=1).astype(np.float32)
-        return neighbours.step(own, placed.index, placed.weights, self._smoothed, DIFFUSION)
+        own = softmax(placed.meaning @ self.text - self.offset, axis=1).astype(np.float32)
+        return neighbours.step(own, placed.index, placed.weights, self.smoothed, DIFFUSION)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from whichnext.shared.arrays import Array
 
-_GRID = 1024
+GRID = 1024
 _ONE_WAY_EDGE = 0.05
 
 
@@ -15,9 +15,9 @@ def snap(vectors: Array) -> Array:
     Inner products of such vectors, if shorter than 4, are exact. So an image's neighbours and kernel values
     do not depend on its batch, on a cache, or on the order in which a BLAS library adds.
     """
-    scaled = vectors * _GRID
+    scaled = vectors * GRID
     result: Array = np.rint(scaled, out=scaled).astype(np.float32, copy=False)
-    result *= 1 / _GRID
+    result *= 1 / GRID
     return result
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from whichnext.shared.arrays import Array, unit
 from whichnext.shared.contracts.extraction import View
 
-_CLIP = 6
-_LIFT = 0.4
+CLIP = 6
+LIFT = 0.4
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Part:
         if not self.standardised:
             return result
         result *= factor.astype(columns.dtype)
-        np.clip(result, -_CLIP, _CLIP, out=result)
+        np.clip(result, -CLIP, CLIP, out=result)
         result /= len(mean) ** 0.5
         return result
 
     def on_sphere(self, reduced: Array) -> Array:
         """One constant coordinate turns a length that matters into an angle."""
-        lift = np.full((len(reduced), int(self.keeps_length)), _LIFT, reduced.dtype)
+        lift = np.full((len(reduced), int(self.keeps_length)), LIFT, reduced.dtype)
         return unit(np.hstack([reduced, lift]))
 
 

@@ -7,7 +7,7 @@ from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import UNKNOWN
 from whichnext.shared.options import NoOptions
 
-_SHARES = "class_shares"
+SHARES = "class_shares"
 
 
 def fit(learner: Learner, data: TrainingSet, options: NoOptions) -> Fitted:
@@ -16,13 +16,13 @@ def fit(learner: Learner, data: TrainingSet, options: NoOptions) -> Fitted:
         return learner.fit(data, options)
     counts = data.counts() + 1 / max(data.classes, 2)
     totals = np.count_nonzero(data.labels != UNKNOWN, axis=0) + 1 if data.tagged else counts.sum()
-    return Fitted({_SHARES: counts / totals})
+    return Fitted({SHARES: counts / totals})
 
 
 def predictor(learner: Learner, fitted: Fitted, data: TrainingSet) -> Predictor:
     def constant(points: Points) -> Array:
-        return np.tile(fitted.parameters[_SHARES], (len(points), 1))
+        return np.tile(fitted.parameters[SHARES], (len(points), 1))
 
     return (
-        constant if _SHARES in fitted.parameters else learner.predictor(fitted.parameters, data.locate(fitted.support))
+        constant if SHARES in fitted.parameters else learner.predictor(fitted.parameters, data.locate(fitted.support))
     )

@@ -18,7 +18,7 @@ _SHARPNESS = np.geomspace(0.5, 16, 21)
 _USUAL_SHARPNESS = 4.0
 
 # From the cosine, as all points are of length one.
-_KERNELS: dict[str, Callable[[Array, float, float], Array]] = {
+KERNELS: dict[str, Callable[[Array, float, float], Array]] = {
     "rbf": lambda cosine, gamma, _: np.exp(2 * gamma * (np.minimum(cosine, 1) - 1)),
     "linear": lambda cosine, *_: cosine,
     "polynomial": lambda cosine, gamma, degree: (gamma * cosine + 1) ** degree,
@@ -37,7 +37,7 @@ class SvmOptions(NoOptions):
 def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
     def gram(part: TrainingSet) -> Array:
         points = part.points()
-        return _KERNELS[options.kernel](points.cosines(points).astype(np.float64), options.gamma, options.degree)
+        return KERNELS[options.kernel](points.cosines(points).astype(np.float64), options.gamma, options.degree)
 
     costs = _COSTS if options.c is None else (options.c,)
     cost, sharpness = costs[0], _USUAL_SHARPNESS
@@ -47,14 +47,14 @@ def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
     data = data.at_most(MOST_LABELS)
     coefficients, bias = _one_vs_rest(gram(data), data.labels, data.classes, cost)
     used = coefficients.any(axis=1)
-    numbers = np.array([list(_KERNELS).index(options.kernel), options.gamma, options.degree, sharpness, cost])
+    numbers = np.array([list(KERNELS).index(options.kernel), options.gamma, options.degree, sharpness, cost])
     return Fitted({"coefficients": coefficients[used], "bias": bias, "numbers": numbers}, data.rows[used])
 
 
 def decider(parameters: dict[str, Array], support: Points) -> Predictor:
     """Decision values in place of probabilities; minus infinity for a class without labels."""
     kind, gamma, degree = parameters["numbers"][:3].tolist()
-    kernel = list(_KERNELS.values())[int(kind)]
+    kernel = list(KERNELS.values())[int(kind)]
     return lambda points: (
         kernel(points.cosines(support), gamma, degree) @ parameters["coefficients"] + parameters["bias"]
     )

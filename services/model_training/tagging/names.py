@@ -20,21 +20,21 @@ def usual_logit(tags: int) -> float:
 class TagPrior:
     def __init__(self, geometry: Geometry, names: Array) -> None:
         """`names` is [tags, size], of unit length."""
-        self._text = names.astype(np.float64).T
-        landmarks = geometry.arrays["meaning"] @ self._text
+        self.text = names.astype(np.float64).T
+        landmarks = geometry.arrays["meaning"] @ self.text
         cosines = landmarks if len(landmarks) else np.zeros((1, len(names)))
         # A tiny pool says little about a name's bias.
         self._offset = cosines.mean() + _CENTRING * (cosines - cosines.mean()).sum(axis=0) / (len(cosines) + 10)
         self._scale = _SLOPE / max(cosines.std(axis=0).mean(), _LEAST_DEVIATION)
-        scores, usual = self._scores(cosines[:512]), expit(usual_logit(len(names)))
+        scores, usual = self.scores(cosines[:512]), expit(usual_logit(len(names)))
         reach = np.abs(scores).max() + 10
-        self._level = brentq(lambda level: expit(scores + level).mean() - usual, -reach, reach)
+        self.level = brentq(lambda level: expit(scores + level).mean() - usual, -reach, reach)
 
     def of(self, placed: Placed) -> Array:
         """[N, tags] logits."""
-        return np.asarray(self._scores(placed.meaning @ self._text) + self._level, np.float32)
+        return np.asarray(self.scores(placed.meaning @ self.text) + self.level, np.float32)
 
-    def _scores(self, cosines: Array) -> Array:
+    def scores(self, cosines: Array) -> Array:
         centred = cosines - self._offset
         # Among few tags, a high mean says that several are present.
         bias = _CENTRING * centred.sum(axis=1, keepdims=True) / (centred.shape[1] + 20)
