@@ -1,6 +1,6 @@
 """The one exception hierarchy. A message gives the cause and the remedy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 
@@ -8,6 +8,11 @@ class WhichnextError(Exception):
     """A failure that a user can act on; `status` is its HTTP status."""
 
     status: ClassVar[int] = 500
+
+    def __init__(self, message: object, errors: Sequence[Mapping[str, str]] = ()) -> None:
+        """`errors` has one entry for each faulty item, where there may be more than a message can name."""
+        super().__init__(message)
+        self.errors = errors
 
 
 class Unauthorized(WhichnextError):

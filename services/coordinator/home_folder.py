@@ -37,13 +37,13 @@ def check_related(backend: Backend, project: Project, folder: Path) -> None:
         )
 
 
-def adopt(backend: Backend, project: Project, folder: Path) -> Job:
+def adopt(backend: Backend, project: Project, folder: Path, *, labelled: bool) -> Job:
     with backend.db.write() as connection:
         records.change(connection, project.id, folder=str(folder))
-    return imports.start(backend, project, Import(source=str(folder)))
+    return imports.start(backend, project, Import(source=str(folder), labels_from_folders=labelled))
 
 
-def watch(backend: Backend, project: Project, folder: Path, imported: FileStates) -> None:
+def watch(backend: Backend, project: Project, folder: Path, imported: FileStates, *, labelled: bool) -> None:
     """Import each new or changed file once two looks in a row find it the same. `imported` is from `states`."""
     previous, pause = imported, _WATCH_SECONDS
     while not backend.stopping.wait(pause):
@@ -53,7 +53,7 @@ def watch(backend: Backend, project: Project, folder: Path, imported: FileStates
             whole = [name for name, state in now.items() if previous.get(name) == state != imported.get(name)]
             for names in chunks(whole, limits.ITEMS_PER_REQUEST):
                 items = [ImportItem(id=name, source=str(now[name][0])) for name in names]
-                imports.start(backend, project, Import(items=items))
+                imports.start(backend, project, Import(items=items, labels_from_folders=labelled))
             imported = {name: state for name, state in imported.items() if name in now}
             imported |= {name: now[name] for name in whole}
             previous = now

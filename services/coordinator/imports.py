@@ -12,6 +12,7 @@ from whichnext.services.coordinator.admission import Arrival
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Stage, images, job_errors
+from whichnext.services.coordinator.exchange.folder_labels import FolderLabels
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.shared import folders, store
@@ -50,6 +51,11 @@ def run(backend: Backend, job: Record) -> None:
         connection.execute(delete(job_errors).where(job_errors.c.job_id == job.id))
         jobs.add_errors(connection, errors)
         jobs.report(connection, job.id, progress)
+    labels = None
+    if request.labels_from_folders:
+        folder = request.source or project.folder
+        labels = FolderLabels(backend, project, Path(folder) if folder else None, found.files, request.id_prefix)
+    tagged, admitted = project.config.task == "multi", []
 
     # Shuffled, so that whatever part is ready first is a fair sample to start labelling on.
     files = sorted(((request.id_prefix + n, path) for n, path in found.files.items()), key=lambda f: pool.rank(f[0]))
@@ -63,8 +69,12 @@ def run(backend: Backend, job: Record) -> None:
                 return
             arrivals.append(_arrival(backend, project, request, name, path, known.get(name)))
             if time.monotonic() > due or name == part[-1][0]:
-                _commit(backend, job, request, arrivals, progress)
+                admitted += _commit(backend, job, request, arrivals, progress, None if tagged else labels)
                 arrivals, due = [], time.monotonic() + _COMMIT_SECONDS
+    if labels and tagged:
+        for names in chunks(admitted):
+            with backend.db.write() as connection:
+                labels.give(connection, project.id, names)
 
     with backend.db.write() as connection:
         jobs.change(connection, job.id, run_after=None)
@@ -112,8 +122,14 @@ def _as_imported(image: Record, path: Path, state: os.stat_result, request: Impo
 
 
 def _commit(
-    backend: Backend, job: Record, request: Import, arrivals: list[Arrival | Outcome], progress: jobs.Progress
-) -> None:
+    backend: Backend,
+    job: Record,
+    request: Import,
+    arrivals: list[Arrival | Outcome],
+    progress: jobs.Progress,
+    labels: FolderLabels | None,
+) -> list[str]:
+    """The ids that are in the pool now."""
     with backend.db.write() as connection:
         outcomes = admission.admit(
             backend, connection, job.project_id, arrivals, replace=request.replace, job_id=job.id
@@ -123,3 +139,7 @@ def _commit(
         progress.added += sum(item.status == "added" for item in outcomes)
         progress.last_image = connection.execute(select(func.max(images.c.id))).scalar() or 0
         jobs.report(connection, job.id, progress)
+        admitted = [item.id for item in outcomes if item.status != "rejected"]
+        if labels:
+            labels.give(connection, job.project_id, admitted)
+    return admitted

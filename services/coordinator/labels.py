@@ -4,28 +4,33 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import classes, history, pool, records
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.db.schema import answers
+from whichnext.services.coordinator.db.database import chunks
+from whichnext.services.coordinator.db.schema import answers, images
 from whichnext.services.coordinator.history import Opinion
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.tags import Tags
+from whichnext.shared.api.exchange import RowProblem
 from whichnext.shared.api.labelling import Accepted, Labels
-from whichnext.shared.errors import Invalid, listing
+from whichnext.shared.errors import Invalid
 
 Readings = tuple[str, ...]  # a text as given, then other readings of it
 
+_NAMED_IN_FULL = 100
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class Entry:
     place: str  # where in the request it stands, for messages
     ids: Readings
     labels: tuple[Readings, ...] | None  # the class or each tag; None for a skip
     annotator: str
     unknown: tuple[Readings, ...] = ()
+    path: str = ""  # in a file: what may resemble an id, where none of `ids` is one
 
 
 def from_json(body: Labels, annotator: str | None = None) -> list[Entry]:
@@ -54,44 +59,61 @@ def undo(backend: Backend, project: Project, name: str, annotator: str | None, r
         receipt.keep(connection, None)
 
 
-def _readings(entry: Entry) -> list[str]:
-    """macOS and Linux compose the accents of one file name differently."""
-    return [*entry.ids, *(unicodedata.normalize(form, name) for name in entry.ids for form in ("NFC", "NFD"))]
+def images_named(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[int | None]:
+    """For each entry, the image whose id is one of its readings."""
+    query = select(images.c.name, images.c.id).where(images.c.project_id == project.id)
+    found: dict[str, int] = {}
+    for part in chunks(list({name for entry in entries for name in _readings(entry)})):
+        found.update(connection.execute(query.where(images.c.name.in_(part))).all())
+    return [next((found[name] for name in _readings(entry) if name in found), None) for entry in entries]
 
 
-def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[Opinion]:
-    found = pool.by_name(connection, project.id, {name for entry in entries for name in _readings(entry)})
-    find = classes.Finder(project.classes)
-    opinions: dict[tuple[int, str], Opinion] = {}
-    problems = []
-    for entry in entries:
-        try:
-            image = next((found[name] for name in _readings(entry) if name in found), None)
-            if image is None:
-                raise Invalid(pool.no_such_image(entry.ids[0]))
-            opinion = Opinion(image.id, entry.annotator, _answer(project, find, entry))
-            if opinions.setdefault((image.id, entry.annotator), opinion) != opinion:
-                raise Invalid(f"{image.name!r} has another answer earlier in this request. Keep one.")
-        except Invalid as problem:
-            problems.append(f"{entry.place}: {problem}")
-    if problems:
-        raise Invalid(f"No label was saved. {listing(problems, ' ')}")
-    return list(opinions.values())
+def refusal(problems: Sequence[RowProblem]) -> Invalid:
+    first = [f"{problem.place}: {problem.error}" for problem in problems[:_NAMED_IN_FULL]]
+    rest = [f"`errors` lists these and {len(problems) - len(first):,} more."] * (len(problems) > len(first))
+    return Invalid(" ".join(["No label was saved.", *first, *rest]), [problem.model_dump() for problem in problems])
 
 
-def _answer(project: Project, find: classes.Finder, entry: Entry) -> int | Tags | None:
+def answer(
+    project: Project, find: classes.Finder, labels: tuple[Readings, ...] | None, unknown: tuple[Readings, ...]
+) -> int | Tags | None:
     def class_id(readings: Readings) -> int:
         if (name := find(*readings)) is None:
             raise Invalid(classes.no_such_class(project, readings[0]))
         return project.classes[name]
 
-    if entry.labels is None:
+    if labels is None:
         return None
     if project.config.task == "single":
-        if len(entry.labels) != 1 or entry.unknown:
+        if len(labels) != 1 or unknown:
             raise Invalid("this project takes one class for each image. Send `label` or `skip`.")
-        return class_id(entry.labels[0])
-    tags = Tags(frozenset(map(class_id, entry.labels)), frozenset(map(class_id, entry.unknown)))
+        return class_id(labels[0])
+    tags = Tags(frozenset(map(class_id, labels)), frozenset(map(class_id, unknown)))
     if tags.present & tags.unknown:
         raise Invalid("a tag cannot be both given and `unknown`. Keep one.")
     return tags
+
+
+def _readings(entry: Entry) -> Sequence[str]:
+    """macOS and Linux compose the accents of one file name differently."""
+    if all(map(str.isascii, entry.ids)):
+        return entry.ids
+    return [*entry.ids, *(unicodedata.normalize(form, name) for name in entry.ids for form in ("NFC", "NFD"))]
+
+
+def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[Opinion]:
+    find = classes.Finder(project.classes)
+    opinions: dict[tuple[int, str], Opinion] = {}
+    problems = []
+    for entry, image_id in zip(entries, images_named(connection, project, entries), strict=True):
+        try:
+            if image_id is None:
+                raise Invalid(pool.no_such_image(entry.ids[0]))
+            opinion = Opinion(image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown))
+            if opinions.setdefault((image_id, entry.annotator), opinion) != opinion:
+                raise Invalid(f"{entry.ids[0]!r} has another answer earlier in this request. Keep one.")
+        except Invalid as problem:
+            problems.append(RowProblem(place=entry.place, error=str(problem)))
+    if problems:
+        raise refusal(problems)
+    return list(opinions.values())

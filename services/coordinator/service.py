@@ -76,7 +76,9 @@ class Coordinator:
         with self.backend.db.read() as connection:
             return records.named(connection, name)
 
-    def serve_folder(self, name: str, change: ProjectChange, folder: Path, *, watch: bool) -> Job:
+    def serve_folder(
+        self, name: str, change: ProjectChange, folder: Path, *, watch: bool, labelled: bool = False
+    ) -> Job:
         """Create or reopen the project, and import the folder in the background."""
         with self.backend.db.read() as connection:
             existing = records.find(connection, name)
@@ -85,10 +87,9 @@ class Coordinator:
         projects.put(self.backend, name, change)
         project = self.project(name)
         if watch:
-            self._spawn(
-                partial(home_folder.watch, self.backend, project, folder, home_folder.states(self.backend, folder))
-            )
-        return home_folder.adopt(self.backend, project, folder)
+            imported = home_folder.states(self.backend, folder)
+            self._spawn(partial(home_folder.watch, self.backend, project, folder, imported, labelled=labelled))
+        return home_folder.adopt(self.backend, project, folder, labelled=labelled)
 
     def train(self, project: Project, request: TrainRequest, receipt: Receipt = NO_RECEIPT) -> VersionInfo:
         if change := request.model_dump(exclude_none=True):

@@ -55,6 +55,7 @@ class Import(Body):
     id_prefix: str = ""
     replace: bool = False
     copy_files: bool = Field(default=False, alias="copy", description="Keep a copy in the store.")
+    labels_from_folders: bool = Field(default=False, description="Label each image that nobody answered yet.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -1,7 +1,7 @@
 """Calling another service."""
 
 from contextlib import suppress
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import httpx
 
@@ -37,8 +37,8 @@ def raise_problem(response: httpx.Response) -> None:
     """Raise the error that the other side raised."""
     if not response.is_success:
         ours = response.headers.get("content-type") == "application/problem+json"
-        detail = response.json()["detail"] if ours else f"{response.url} answered {response.status_code}."
-        raise for_status(response.status_code if ours else 503)(detail)
+        said: Any = response.json() if ours else {"detail": f"{response.url} answered {response.status_code}."}
+        raise for_status(response.status_code if ours else 503)(said["detail"], said.get("errors", ()))
 
 
 class ServiceClient:

@@ -1,6 +1,7 @@
 """Errors as RFC 9457 problem documents."""
 
 import errno
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from whichnext.shared.api.base import optional
 from whichnext.shared.errors import WhichnextError
 from whichnext.shared.options import explain
 
@@ -21,11 +23,14 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    errors: list[dict[str, str]] | None = optional()
 
 
-def problem(status: int, detail: str) -> JSONResponse:
+def problem(status: int, detail: str, errors: Sequence[Mapping[str, str]] = ()) -> JSONResponse:
     printable = detail.encode(errors="replace").decode()
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    body = Problem(
+        title=HTTPStatus(status).phrase, status=status, detail=printable, errors=[*map(dict, errors)] or None
+    )
     headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)
     return JSONResponse(body.model_dump(), status, headers, media_type=MEDIA_TYPE)
 
@@ -33,7 +38,7 @@ def problem(status: int, detail: str) -> JSONResponse:
 async def _answer(request: Request, error: Exception) -> JSONResponse:
     match error:
         case WhichnextError():
-            return problem(error.status, str(error))
+            return problem(error.status, str(error), error.errors)
         case RequestValidationError():
             return problem(422, explain(error.errors()))
         case HTTPException(status_code=404 | 405):

@@ -104,7 +104,7 @@ def test_csv_as_people_save_it(pool, text):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"file,class\na/0,a\n", "`id` and `label`"),
+        (b"thing,kind\na/0,a\n", "`id` and `label`"),
         (b"id,label\na/0,a\nb/1,x\nnone,a\n", "line 4"),
         (b"id,label\na/0,a,b\n", "line 2: there are more cells"),
         (b'id,label,note\na/0,a,"open\nb/1,b,\n', "quotes"),

@@ -6,6 +6,7 @@ Several routes take more than one media type, which FastAPI's own body parameter
 import codecs
 import tempfile
 from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Annotated, Any, TypeVar
@@ -24,6 +25,7 @@ from whichnext.shared.options import explain
 JSON = "application/json"
 CSV = "text/csv"
 MULTIPART = "multipart/form-data"
+ANY_FILE = "application/octet-stream"
 
 MODELS: dict[str, type[BaseModel]] = {}  # those that `takes` has named
 
@@ -47,7 +49,7 @@ def body_limit(path: str, content_type: str) -> int:
     spooled = media_type(content_type) == MULTIPART or (
         media_type(content_type) == npz.MEDIA_TYPE and path.endswith("/vectors")
     )
-    return limits.UPLOAD_BYTES if spooled else limits.TEXT_BODY_BYTES
+    return limits.UPLOAD_BYTES if spooled or path.endswith("/label-imports") else limits.TEXT_BODY_BYTES
 
 
 def takes(model: type[BaseModel] | None = None, *others: str, required: bool = True) -> dict[str, Any]:
@@ -86,8 +88,34 @@ class Received:
             yield file.name.encode(errors="replace")
             yield _read_or_nothing(file)
         if self.spool:
-            yield from iter(partial(self.spool.read, limits.MIB), b"")
-            self.spool.seek(0)
+            yield from content_of(self.spool)
+
+
+def content_of(file: IO[bytes]) -> Iterator[bytes]:
+    yield from iter(partial(file.read, limits.MIB), b"")
+    file.seek(0)
+
+
+@asynccontextmanager
+async def _spooled(request: Request) -> AsyncIterator[IO[bytes]]:
+    with tempfile.SpooledTemporaryFile(16 * limits.MIB) as spool:
+        async for chunk in request.stream():
+            await run_in_threadpool(spool.write, chunk)
+        spool.seek(0)
+        yield spool
+
+
+async def _one_file(request: Request) -> AsyncIterator[IO[bytes]]:
+    """The body itself, whatever its media type says, or the one part of a form."""
+    if media_type(request.headers.get("content-type", "")) != MULTIPART:
+        async with _spooled(request) as spool:
+            yield spool
+        return
+    async with request.form(max_files=2, max_fields=10) as form:
+        parts = [part for _, part in form.multi_items()]
+        if len(parts) != 1 or not isinstance(parts[0], UploadFile):
+            raise Invalid("Send one file, as the body or as the only part of a form. Options go in the query.")
+        yield parts[0].file
 
 
 async def _received(request: Request) -> AsyncIterator[Received]:
@@ -110,10 +138,7 @@ async def _received(request: Request) -> AsyncIterator[Received]:
         finally:
             await form.close()
     elif kind == npz.MEDIA_TYPE:
-        with tempfile.SpooledTemporaryFile(16 * limits.MIB) as spool:
-            async for chunk in request.stream():
-                await run_in_threadpool(spool.write, chunk)
-            spool.seek(0)
+        async with _spooled(request) as spool:
             yield Received(kind, spool=spool)
     else:
         request.state.body = await request.body()
@@ -138,3 +163,4 @@ def _read_or_nothing(file: Upload) -> bytes:
 
 
 Body = Annotated[Received, Depends(_received)]
+OneFile = Annotated[IO[bytes], Depends(_one_file)]

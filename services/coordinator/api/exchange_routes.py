@@ -1,5 +1,41 @@
 """Labels and models in and out, as files."""
 
-from fastapi import APIRouter
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+
+from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, OneFile, content_of, takes
+from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.exchange import export, intake
+from whichnext.services.coordinator.exchange.formats import FORMATS
+from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions
 
 router = APIRouter(tags=["exchange"])
+
+ImportOptions = Annotated[LabelImportOptions, Query()]
+
+
+@router.get("/export", response_class=Response)
+def export_labels(
+    call: ThisCall, name: Annotated[str, Query(alias="format")] = "csv", include: Include = "human"
+) -> Response:
+    """`csv`, `jsonl`, `label-studio`, `cvat`, `coco` or `folders`. `auto` are the labels that no person gave."""
+    form = FORMATS[name]
+    chunks = export.stream(call.backend, call.project, call.links, form, include)
+    return _download(chunks, form.file_name, form.media_type)
+
+
+@router.post("/label-imports", openapi_extra=takes(None, ANY_FILE, MULTIPART))
+def import_labels(call: ThisCall, file: OneFile, options: ImportOptions) -> LabelImport:
+    """A file in any format of the export. Nothing is saved unless every row is right; `errors` lists the others."""
+    receipt = call.receipt(content=content_of(file))
+    report = intake.take(call.backend, call.project, file, options, receipt, at_once=False)
+    call.coordinator.trainer.retrain(call.project.id)
+    return report
+
+
+def _download(chunks: Iterator[bytes], name: str, media_type: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return StreamingResponse(chunks, headers=headers, media_type=media_type)

@@ -1,16 +1,19 @@
-"""Batches, leases, labels and their export."""
+"""Batches, leases and labels."""
 
-from typing import Annotated, Literal
+import io
 
-from fastapi import APIRouter, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter
 
-from whichnext.services.coordinator import export, history, label_csv, labels, leases, pool
+from whichnext.services.coordinator import history, labels, leases, pool
 from whichnext.services.coordinator.api.bodies import CSV, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.exchange_routes import ImportOptions
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
+from whichnext.services.coordinator.exchange import intake
 from whichnext.shared.api.base import Name
-from whichnext.shared.api.labelling import Accepted, Batch, BatchRequest, LabelHistory, Labels, Leases, Release, Renewal
+from whichnext.shared.api.exchange import LabelImport
+from whichnext.shared.api.labelling import Batch, BatchRequest, LabelHistory, Labels, Leases, Release, Renewal
+from whichnext.shared.errors import Invalid
 
 router = APIRouter(tags=["labelling"])
 
@@ -33,16 +36,19 @@ def release_leases(call: ThisCall, body: Body) -> Leases:
 
 
 @router.post("/labels", openapi_extra=takes(Labels, CSV))
-def post_labels(call: ThisCall, body: Body, annotator: Name | None = None) -> Accepted:
-    """All or nothing, and on disk before the answer. Repeating it changes nothing."""
+def post_labels(call: ThisCall, body: Body, options: ImportOptions) -> LabelImport:
+    """All or nothing, and on disk before the answer. Repeating it changes nothing. JSON takes only `annotator`."""
     receipt = call.receipt()
     if body.media_type == CSV:
-        entries = label_csv.entries(body.data, annotator)
+        as_csv = options.model_copy(update={"format": "csv"})
+        report = intake.take(call.backend, call.project, io.BytesIO(body.data), as_csv, receipt, at_once=True)
+    elif others := options.model_dump(exclude_defaults=True, exclude={"annotator"}):
+        raise Invalid(f"`{next(iter(others))}` is for files. Send text/csv, or POST the file to label-imports.")
     else:
-        entries = labels.from_json(body.parse(Labels), annotator)
-    accepted = labels.submit(call.backend, call.project, entries, receipt)
+        entries = labels.from_json(body.parse(Labels), options.annotator)
+        report = LabelImport(accepted=labels.submit(call.backend, call.project, entries, receipt).accepted)
     call.coordinator.trainer.retrain(call.project.id)
-    return accepted
+    return report
 
 
 @router.get("/labels")
@@ -63,16 +69,3 @@ def undo_label(image_id: IdInPath, call: ThisCall, annotator: Name | None = None
 @router.delete("/labels", status_code=204, openapi_extra=takes())
 def undo_label_by_query(image_id: IdInQuery, call: ThisCall, annotator: Name | None = None) -> None:
     undo_label(image_id, call, annotator)
-
-
-@router.get("/export", response_class=Response)
-def export_labels(
-    call: ThisCall,
-    name: Annotated[str, Query(alias="format")] = "csv",
-    include: Literal["human", "auto", "all"] = "human",
-) -> Response:
-    """Every label comes from a person, so `all` equals `human`, and `auto` gives no rows."""
-    form = export.FORMATS[name]
-    pages = iter(()) if include == "auto" else export.human_labels(call.backend, call.project)
-    headers = {"Content-Disposition": f'attachment; filename="labels.{form.suffix}"'}
-    return StreamingResponse(form.write(pages), headers=headers, media_type=form.media_type)

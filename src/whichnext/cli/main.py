@@ -49,6 +49,9 @@ def serve(
     data: o.Data = None,
     project: o.Project = "default",
     watch: Annotated[bool, o.option("watch", "Import new files in FOLDER once they are whole.")] = False,
+    labels_from_folders: Annotated[
+        bool, o.option("labels-from-folders", "Label each image with the name of its folder.")
+    ] = False,
     demo: Annotated[bool, o.option("demo", "Serve 600 handwritten digits, from a data folder of their own.")] = False,
     allow_root: o.AllowRoot = None,
     allow_host: o.AllowHost = None,
@@ -64,7 +67,7 @@ def serve(
     change = o.project_settings(
         classes=classes, task=task, encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles
     )
-    serving.serve(settings, port, serving.Start(project, change, folder, watch, demo))
+    serving.serve(settings, port, serving.Start(project, change, folder, watch, demo, labels_from_folders))
 
 
 @app.command()

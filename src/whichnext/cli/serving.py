@@ -33,6 +33,7 @@ class Start:
     folder: Path | None
     watch: bool
     demo: bool
+    labelled: bool
 
 
 def serve(settings: Settings, port: int, start: Start | None) -> None:
@@ -45,7 +46,11 @@ def serve(settings: Settings, port: int, start: Start | None) -> None:
         app, job_id = wiring.public_app(coordinator, settings), None
         if start and start.folder:
             job_id = coordinator.serve_folder(
-                start.project, parse(ProjectChange, start.change), start.folder, watch=start.watch
+                start.project,
+                parse(ProjectChange, start.change),
+                start.folder,
+                watch=start.watch,
+                labelled=start.labelled,
             ).id
         elif start and start.change:
             projects.put(coordinator.backend, start.project, parse(ProjectChange, start.change))
@@ -82,6 +87,8 @@ def _prepared(settings: Settings, start: Start) -> tuple[Settings, Start]:
     if start.folder is None:
         if start.watch:
             raise Invalid("--watch needs a FOLDER to watch.")
+        if start.labelled:
+            raise Invalid("--labels-from-folders needs a FOLDER of class folders.")
         return settings, start
     folder = start.folder.resolve()
     if folder == settings.data.resolve():

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from whichnext.client.detection import Detection
+from whichnext.client.exchange import Exchange
 from whichnext.client.labelling import Labelling
 from whichnext.client.models import Models
 from whichnext.client.pool import Pool
@@ -21,7 +22,7 @@ from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import parse
 
 
-class Project(Pool, Detection, Labelling, Models):
+class Project(Pool, Detection, Exchange, Labelling, Models):
     def configure(
         self,
         *,

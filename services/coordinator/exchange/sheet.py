@@ -1,0 +1,101 @@
+"""What every format is read into: entries, and the rows that could not become one."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from whichnext.services.coordinator.classes import Finder
+from whichnext.services.coordinator.labels import Entry, Readings
+from whichnext.services.coordinator.records import Project
+from whichnext.shared import limits
+from whichnext.shared.api.base import printable
+from whichnext.shared.api.exchange import LabelImportOptions, RowProblem
+from whichnext.shared.errors import Invalid, TooLarge, listing
+from whichnext.shared.options import explain
+
+T = TypeVar("T", bound=BaseModel)
+
+# Only these, since a column of that name in somebody's own file may as well hold a camera or a web site.
+_NOT_HUMAN = ("rule", "auto", "model")
+
+
+class Foreign(BaseModel):
+    """A record of another tool: fields that we do not know are passed over."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+
+class Notes(Foreign):
+    """As `Row.notes` writes them."""
+
+    source: str | None = None
+    annotator: str | None = None
+    unknown: list[str] = []
+
+
+def is_human(source: str | None) -> bool:
+    return (source or "").strip().lower() not in _NOT_HUMAN
+
+
+class Sheet:
+    def __init__(self, project: Project, options: LabelImportOptions, most: int = limits.LABEL_ROWS) -> None:
+        self.options = options
+        self.tagged = project.config.task == "multi"
+        self.find = Finder(project.classes)
+        self.entries: list[Entry] = []
+        self.problems: list[RowProblem] = []
+        self.classes: list[Readings] = []  # where the file declares its own, in order
+        self.rows_add_up = False  # an image may have one row for each of its tags
+        self.not_human = 0
+        self._most = most
+        self._rows = 0
+
+    def add(
+        self,
+        place: str,
+        ids: Sequence[str],
+        labels: Iterable[Readings] | None,
+        *,
+        source: str | None = None,
+        annotator: str | None = None,
+        unknown: Iterable[Readings] = (),
+    ) -> None:
+        """The last of `ids` may also be a path or URL that only resembles an id. No `labels` is a skip."""
+        self.count()
+        if not is_human(source):
+            self.not_human += 1
+            return
+        names = None if labels is None else tuple(labels)
+        who = self.options.annotator or printable((annotator or "").strip())[: limits.NAME_LENGTH]
+        readings = tuple(dict.fromkeys(map(printable, ids)))
+        self.entries.append(Entry(place, readings, names, who, tuple(unknown) if self.tagged else (), ids[-1]))
+
+    def add_names(self, place: str, ids: Sequence[str], names: Iterable[str] | None, notes: Notes) -> None:
+        labels = None if names is None else [(name,) for name in names]
+        unknown = [(name,) for name in notes.unknown if (name,) not in (labels or ())]
+        self.add(place, ids, labels, source=notes.source, annotator=notes.annotator, unknown=unknown)
+
+    def fail(self, place: str, error: str) -> None:
+        self.count()
+        self.problems.append(RowProblem(place=place, error=printable(error)))
+
+    def count(self) -> None:
+        self._rows += 1
+        if self._rows > self._most:
+            remedy = "Split it." if self._most == limits.LABEL_ROWS else "POST it to label-imports."
+            raise TooLarge(f"The file has more rows than the limit of {self._most:,}. {remedy}")
+
+    def parsed(self, place: str, model: type[T], record: Any) -> T | None:
+        """None once its problem is noted. Bytes are read as JSON."""
+        try:
+            return model.model_validate_json(record) if isinstance(record, bytes) else model.model_validate(record)
+        except ValidationError as error:
+            self.fail(place, explain(error.errors(include_input=False)).removeprefix("body: "))
+            return None
+
+
+def only_one(candidates: Collection[str], what: str, option: str) -> str | None:
+    if len(candidates) > 1:
+        raise Invalid(printable(f"The {what} may be in any of: {listing(list(candidates))}. Name one in `{option}`."))
+    return next(iter(candidates), None)
