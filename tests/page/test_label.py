@@ -86,6 +86,8 @@ def test_tags_are_toggled_and_none_is_an_answer(me, tagged):
     me.press("ArrowLeft")
     me.press("ArrowLeft")
     expect(pressed.locator(".name")).to_have_text(["red", "blue", "big"])
+    me.button("Remove blue").click()
+    expect(pressed.locator(".name")).to_have_text(["red", "big"])
 
 
 def test_the_grid_confirms_what_is_ticked_and_undoes_it(me, project):

@@ -33,12 +33,23 @@ async function show({ signOut = false, refused = false } = {}) {
   flush();
   try {
     const projects = (await api("GET", "projects")).items.map((one) => one.name);
-    const wanted = route().project || (route().view === "new" ? "" : (projects.find((name) => name === "default") ?? projects[0]));
+    const wanted =
+      route().project || (route().view === "new" ? "" : (projects.find((name) => name === "default") ?? projects[0]));
     const project = projects.includes(wanted) ? await Project.open(wanted) : null;
     if (!signal.aborted) draw(projects, project, wanted, signal);
   } catch (error) {
     if (signal.aborted) return;
-    fill(document.body, h("main", empty("The page cannot open", error.message, button(".primary", () => show(), "Try again"))));
+    fill(
+      document.body,
+      h(
+        "main",
+        empty(
+          "The page cannot open",
+          error.message,
+          button(".primary", () => show(), "Try again"),
+        ),
+      ),
+    );
     if (error.passing) setTimeout(() => signal.aborted || show(), 1000 * POLL_SECONDS);
   }
 }

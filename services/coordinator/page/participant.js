@@ -35,9 +35,24 @@ function welcome() {
   const personKey = randomKey();
   keys = () => false;
   show(
-    h(".heading", h("h1.name", study.title), h("p.muted", `Here is one example of each class. You will guess ${plural(study.length, "image")}, and see the answer after each. A machine learns from the same images.`)),
-    h(".examples", study.classes.map((title, at) => h(".example", example(title, at)))),
-    form(".card.stack.join", () => join({ key: personKey, name: name.value }).catch(fail), field("Your name or nickname", name, "Shown to whoever made the study."), h("button.primary", "Begin")),
+    h(
+      ".heading",
+      h("h1.name", study.title),
+      h(
+        "p.muted",
+        `Here is one example of each class. You will guess ${plural(study.length, "image")}, and see the answer after each. A machine learns from the same images.`,
+      ),
+    ),
+    h(
+      ".examples",
+      study.classes.map((title, at) => h(".example", example(title, at))),
+    ),
+    form(
+      ".card.stack.join",
+      () => join({ key: personKey, name: name.value }).catch(fail),
+      field("Your name or nickname", name, "Shown to whoever made the study."),
+      h("button.primary", "Begin"),
+    ),
   );
 }
 
@@ -46,7 +61,9 @@ function next() {
   if (position === study.length) return finish();
   const right = turns.guesses.filter((one, at) => one === turns.answers[at]).length;
   const verdict = h(".row.tight.prompt", { role: "status" }, h("strong", "Which class is this?"));
-  const choices = study.classes.map((name, at) => button(".example", () => guess(at), example(name, at), digitFor(at) && key(digitFor(at))));
+  const choices = study.classes.map((name, at) =>
+    button(".example", () => guess(at), example(name, at), digitFor(at) && key(digitFor(at))),
+  );
   let asked = false;
 
   async function guess(at) {
@@ -62,22 +79,48 @@ function next() {
     choices[answer].classList.add("right");
     if (given !== answer) choices[given].classList.add("wrong");
     const onward = button(".primary", next, position + 1 < study.length ? "Next" : "See results", key("Enter"));
-    fill(verdict, h(`strong.name.grow.${given === answer ? "good" : "bad"}`, `${given === answer ? "Right" : "No"}, it is ${study.classes[answer]}`), onward);
+    fill(
+      verdict,
+      h(
+        `strong.name.grow.${given === answer ? "good" : "bad"}`,
+        `${given === answer ? "Right" : "No"}, it is ${study.classes[answer]}`,
+      ),
+      onward,
+    );
     fill(outcome);
     onward.focus({ preventScroll: true });
   }
 
   keys = (name) => choices[positionOf(name)]?.click();
   show(
-    h(".stack.count", h(".row", h("strong", `Image ${position + 1} of ${study.length}`), h(".spacer"), h("span.muted", `${right} right`)), bar(position / study.length)),
-    h(".round", h(".stage", pictureAt(study.classes.length + position, "The image to guess")), h(".stack", verdict, h(".examples", choices))),
+    h(
+      ".stack.count",
+      h(
+        ".row",
+        h("strong", `Image ${position + 1} of ${study.length}`),
+        h(".spacer"),
+        h("span.muted", `${right} right`),
+      ),
+      bar(position / study.length),
+    ),
+    h(
+      ".round",
+      h(".stage", pictureAt(study.classes.length + position, "The image to guess")),
+      h(".stack", verdict, h(".examples", choices)),
+    ),
   );
   if (position + 1 < study.length) pictureAt(study.classes.length + position + 1); // loads it ahead
 }
 
 function finish() {
   const { you, people, machine } = turns.standing;
-  const headline = !machine ? "Thank you" : you.accuracy > machine.accuracy ? "You beat the machine" : you.accuracy < machine.accuracy ? "The machine wins" : "A draw";
+  const headline = !machine
+    ? "Thank you"
+    : you.accuracy > machine.accuracy
+      ? "You beat the machine"
+      : you.accuracy < machine.accuracy
+        ? "The machine wins"
+        : "A draw";
   const another = () => {
     localStorage.removeItem(remembered);
     welcome();
@@ -85,11 +128,14 @@ function finish() {
   keys = () => false;
   show(
     h(".heading", h("h1", headline), h("p.muted", "Your guesses are saved. You can close this page.")),
-    h(".card", curves(study.length, [
-      { kind: "people", title: "Everyone", score: people },
-      { kind: "machine", title: "Machine", score: machine },
-      { kind: "you", title: "You", score: you },
-    ])),
+    h(
+      ".card",
+      curves(study.length, [
+        { kind: "people", title: "Everyone", score: people },
+        { kind: "machine", title: "Machine", score: machine },
+        { kind: "you", title: "You", score: you },
+      ]),
+    ),
     h(".row", button("", another, "Let someone else try")),
   );
 }

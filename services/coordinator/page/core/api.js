@@ -20,7 +20,8 @@ export async function api(method, path, { key, headers, ...rest } = {}) {
 export const pathOf = (project, route) => `projects/${encodeURIComponent(project)}${route ? `/${route}` : ""}`;
 
 /** From this origin, whatever public name the server gives its links. */
-export const pictureOf = (image, size) => image.url.slice(image.url.lastIndexOf("signed/")) + (size ? `?size=${size}` : "");
+export const pictureOf = (image, size) =>
+  image.url.slice(image.url.lastIndexOf("signed/")) + (size ? `?size=${size}` : "");
 
 export function multipart(files) {
   const body = new FormData();

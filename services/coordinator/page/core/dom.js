@@ -41,7 +41,8 @@ export const field = (title, input, hint) => h(".field", h("label", h("span", ti
 export const check = (input, ...text) => h("label.check", input, h("span", text));
 export const key = (name) => h("kbd", { "aria-hidden": "true" }, name);
 export const options = (pairs) => pairs.map(([value, text]) => h("option", { value }, text));
-export const bar = (share, colour) => h(".bar", h("i", { style: { width: `${100 * share}%`, "--colour": colour ?? "" } }));
+export const bar = (share, colour) =>
+  h(".bar", h("i", { style: { width: `${100 * share}%`, "--colour": colour ?? "" } }));
 export const problem = (error) => h("p.problem", { role: "alert" }, error.message ?? error);
 export const empty = (title, text, ...actions) => h(".empty", h("h2", title), h("p.muted", text), h(".row", actions));
 

@@ -43,7 +43,9 @@ export class Holding {
   async #renew() {
     const ids = [...this.ids];
     if (!ids.length || Date.now() - lastActive > 1000 * AWAY_SECONDS) return;
-    const renewed = await this.project.call("POST", "leases/renew", { body: { ids, ...this.#terms } }).catch(() => null);
+    const renewed = await this.project
+      .call("POST", "leases/renew", { body: { ids, ...this.#terms } })
+      .catch(() => null);
     if (renewed) this.onLost(ids.filter((id) => !renewed.ids.includes(id) && this.ids.delete(id)));
   }
 }

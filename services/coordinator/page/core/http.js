@@ -1,9 +1,10 @@
 // One request. Paths are relative, so the page also works below a proxy's prefix.
 
 export class Failure extends Error {
-  constructor(status, message) {
+  /** `rows` are the problems of a file, each with its place. */
+  constructor(status, message, rows) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, rows });
   }
 
   /** Whether the same request may yet succeed. */
@@ -34,7 +35,8 @@ export async function request(method, path, { query, body, headers, ...rest } = 
   }
   if (response.ok) return text ? JSON.parse(text) : null;
   if (response.headers.get("Content-Type") === "application/problem+json") {
-    throw new Failure(response.status, JSON.parse(text).detail);
+    const { detail, errors } = JSON.parse(text);
+    throw new Failure(response.status, detail, errors);
   }
   throw new Failure(response.status === 413 ? 413 : 502, `A proxy in front of the server answered ${response.status}.`);
 }

@@ -5,7 +5,8 @@ const PATHS = {
   label: "M4 4h8l8.5 8.5-8 8L4 12zM8.5 8.5h.01",
   grid: "M4 4h6v6H4zm10 0h6v6h-6zM4 14h6v6H4zm10 3 2 2.5 4.5-5.5",
   overview: "M5 20v-8m7 8V4m7 16V9",
-  studies: "M9 11a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7zm-6 9a6 6 0 0 1 12 0m1-15.5a3.5 3.5 0 0 1 0 6m2 4.5a6 6 0 0 1 3 5",
+  studies:
+    "M9 11a3.5 3.5 0 1 0 0-7 3.5 3.5 0 0 0 0 7zm-6 9a6 6 0 0 1 12 0m1-15.5a3.5 3.5 0 0 1 0 6m2 4.5a6 6 0 0 1 3 5",
   person: "M12 12a4 4 0 1 0 0-8 4 4 0 0 0 0 8zm-7 8a7 5.5 0 0 1 14 0",
   folder: "M3 6h6l2 2.5h10V19H3z",
   image: "M4 5h16v14H4zm0 11 5-5 4 4 2-2 5 5M15.5 9h.01",
@@ -18,4 +19,5 @@ const PATHS = {
   up: "M12 19V5m-6 6 6-6 6 6",
 };
 
-export const icon = (name) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));
+export const icon = (name) =>
+  svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: PATHS[name] }));

@@ -17,12 +17,17 @@ export let trouble = null;
 let sending = false;
 let checked = new Set(); // projects known to be the ones that their entries were made for
 
-const places = () => Object.keys(localStorage).filter((place) => place.startsWith(PREFIX)).sort();
+const places = () =>
+  Object.keys(localStorage)
+    .filter((place) => place.startsWith(PREFIX))
+    .sort();
 const store = ({ place, ...entry }) => localStorage.setItem(place, JSON.stringify(entry));
 const changed = () => outbox.dispatchEvent(new Event("change"));
 
 export const entries = () =>
-  places().map((place) => ({ place, ...JSON.parse(localStorage.getItem(place)) })).filter((entry) => entry.key);
+  places()
+    .map((place) => ({ place, ...JSON.parse(localStorage.getItem(place)) }))
+    .filter((entry) => entry.key);
 
 /** Throws if the browser cannot store it. `call` has a method, a route, a query or body, and `what` to call it. */
 export function enqueue(project, call) {
@@ -74,7 +79,10 @@ async function send({ project, uid, method, route, query, body, key }) {
   // What answers on this port after a restart may have another project of the same name.
   if (uid && !checked.has(uid)) {
     if ((await api("GET", pathOf(project, "progress"), { signal })).uid !== uid) {
-      throw new Failure(409, `This was meant for another project called “${project}”, which this server does not have.`);
+      throw new Failure(
+        409,
+        `This was meant for another project called “${project}”, which this server does not have.`,
+      );
     }
     checked.add(uid);
   }

@@ -5,7 +5,9 @@ import { enqueue, entries } from "./outbox.js";
 import { annotator, randomKey } from "./session.js";
 import { listed, namesOf } from "./words.js";
 
-const COLOURS = "#5b6cf0 #f08c2e #1fae84 #e5487f #a560e8 #1ea7d8 #d1a512 #e0523c #77ae2b #8793a8 #a9744a #e07fd0".split(" ");
+const COLOURS = "#5b6cf0 #f08c2e #1fae84 #e5487f #a560e8 #1ea7d8 #d1a512 #e0523c #77ae2b #8793a8 #a9744a #e07fd0".split(
+  " ",
+);
 
 /** Fires "change". */
 export class Project extends EventTarget {
@@ -94,7 +96,8 @@ export class Project extends EventTarget {
   }
 
   answer(...labels) {
-    const what = labels.length > 1 ? `${labels.length} labels` : `${labels[0].id}: ${listed(namesOf(labels[0]) ?? ["skipped"])}`;
+    const what =
+      labels.length > 1 ? `${labels.length} labels` : `${labels[0].id}: ${listed(namesOf(labels[0]) ?? ["skipped"])}`;
     enqueue(this, { method: "POST", route: "labels", body: { annotator: annotator(), labels }, what });
   }
 

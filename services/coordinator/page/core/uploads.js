@@ -9,7 +9,8 @@ const ATTEMPTS = 5;
 
 const byProject = new Map();
 
-export const uploadsOf = (project) => byProject.get(project.uid) ?? byProject.set(project.uid, new Uploads()).get(project.uid);
+export const uploadsOf = (project) =>
+  byProject.get(project.uid) ?? byProject.set(project.uid, new Uploads()).get(project.uid);
 
 /** Fires "change". */
 class Uploads extends EventTarget {

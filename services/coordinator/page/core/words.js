@@ -9,7 +9,11 @@ export const moment = (time) => new Date(time).toLocaleString(undefined, { dateS
 export const folded = (name) => name.normalize("NFKC").toLowerCase().replace(/\s+/g, " ").trim();
 
 /** A name as the server would keep it. */
-export const tidy = (name) => name.normalize("NFC").replace(/\p{Cc}/gu, " ").trim();
+export const tidy = (name) =>
+  name
+    .normalize("NFC")
+    .replace(/\p{Cc}/gu, " ")
+    .trim();
 
 /** The class or tags of an image, a suggestion or an answer; null if it has no label. */
 export const namesOf = (thing) => thing?.labels ?? (thing?.label == null ? null : [thing.label]);

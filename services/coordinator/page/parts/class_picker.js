@@ -1,6 +1,7 @@
 // Choosing among a project's classes: by click, by number key, or by typing, which can also add one.
 
 import { button, fill, h, key } from "../core/dom.js";
+import { icon } from "../core/icons.js";
 import { digitFor, positionOf } from "../core/keys.js";
 import { folded, tidy } from "../core/words.js";
 
@@ -20,14 +21,24 @@ function matching(classes, text) {
     return /[\p{L}\p{N}]/u.test(whole[at - 1]) ? 4 : 3;
   };
   const ranked = classes.map((name) => [rank(name), name]).filter(([place]) => place >= 0);
-  return ranked.sort((a, b) => a[0] - b[0]).slice(0, MATCHES).map(([, name]) => name);
+  return ranked
+    .sort((a, b) => a[0] - b[0])
+    .slice(0, MATCHES)
+    .map(([, name]) => name);
 }
 
 export function classPicker(project, choose, signal) {
   const noun = project.multi ? "tag" : "class";
   const title = `Find or add a ${noun}`;
-  const input = h("input", { placeholder: title, "aria-label": title, maxlength: 200, autocomplete: "off", autocapitalize: "off" });
+  const input = h("input", {
+    placeholder: title,
+    "aria-label": title,
+    maxlength: 200,
+    autocomplete: "off",
+    autocapitalize: "off",
+  });
   const list = h(".choices", { role: "group", "aria-label": project.multi ? "Tags" : "Classes" });
+  const ticked = h(".chips"); // in a long list, ticked tags may be out of sight
   let [rows, active, drawn, pressed, suggested] = [[], 0, "", [], []];
 
   function pick(name) {
@@ -52,7 +63,10 @@ export function classPicker(project, choose, signal) {
     if (text && !classes.some((name) => folded(name) === folded(text))) {
       rows.push(row(text, h("span.name", `Add the ${noun} “${text}”`)));
     }
-    fill(list, rows.map(({ element }) => element));
+    fill(
+      list,
+      rows.map(({ element }) => element),
+    );
     active = 0;
     mark();
   }
@@ -80,9 +94,12 @@ export function classPicker(project, choose, signal) {
   project.watch(draw, signal);
 
   return {
-    element: h(".picker", input, list),
+    element: h(".picker", input, list, project.multi && ticked),
     show(nowPressed, nowSuggested = []) {
       [pressed, suggested] = [nowPressed, nowSuggested];
+      const chip = (name) =>
+        button(".chip", () => choose(name), { "aria-label": `Remove ${name}` }, h("span.name", name), icon("close"));
+      fill(ticked, pressed.map(chip));
       mark();
     },
     /** A digit chooses, and any letter starts the search. */

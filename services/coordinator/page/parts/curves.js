@@ -14,7 +14,8 @@ export function curves(length, lines) {
     svg("line", { x1: 0, x2: "100%", y1: percent(1 - share), y2: percent(1 - share) }),
     svg("text", { x: -8, y: percent(1 - share), dy: 4, "text-anchor": "end" }, percent(share)),
   ];
-  const mark = (image) => svg("text", { x: `${across(image)}%`, y: "100%", dy: 20, "text-anchor": "middle" }, String(image));
+  const mark = (image) =>
+    svg("text", { x: `${across(image)}%`, y: "100%", dy: 20, "text-anchor": "middle" }, String(image));
   const line = ({ kind, score }) => {
     const points = score.curve.map((share, at) => `${across(at + WINDOW)},${100 - 100 * share}`);
     return svg(`polyline.${kind}`, { points: [...points.slice(0, 1), ...points].join(" ") });
@@ -24,7 +25,10 @@ export function curves(length, lines) {
   const summary = named.map(({ title, score }) => `${title} ${percent(score.accuracy)}`).join(", ");
   return h(
     "figure.curves",
-    h(".legend", named.map(({ kind, title, score }) => h(`.${kind}`, h("span", title), h("strong", percent(score.accuracy))))),
+    h(
+      ".legend",
+      named.map(({ kind, title, score }) => h(`.${kind}`, h("span", title), h("strong", percent(score.accuracy)))),
+    ),
     svg(
       "svg",
       { role: "img", "aria-label": `Accuracy: ${summary}` },

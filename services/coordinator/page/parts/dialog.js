@@ -21,7 +21,15 @@ export function confirmThen(title, text, verb, action) {
     element.close();
     attempt(action);
   };
-  const element = dialog(title, h("p", text), h(".row.end", button("", () => element.close(), "Cancel"), button(".danger", agree, verb)));
+  const element = dialog(
+    title,
+    h("p", text),
+    h(
+      ".row.end",
+      button("", () => element.close(), "Cancel"),
+      button(".danger", agree, verb),
+    ),
+  );
 }
 
 export const notices = h(".notices", { role: "status" });

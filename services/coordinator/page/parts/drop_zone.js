@@ -17,7 +17,7 @@ async function below(entry) {
   if (entry.isFile) return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const [reader, found] = [entry.createReader(), []];
   // Each call gives only the next hundred or so.
-  for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length; ) {
+  for (let some; (some = await new Promise(reader.readEntries.bind(reader))).length;) {
     found.push(...(await Promise.all(some.map(below))));
   }
   return found.flat();

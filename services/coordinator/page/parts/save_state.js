@@ -29,13 +29,18 @@ function details() {
   const content = h(".stack");
   const show = whenChanged(content, ({ waiting, refused, why }) => [
     !waiting && !refused.length && h("p", "The server has every answer that was given in this browser."),
-    waiting > 0 && h("p", `${plural(waiting, "answer")} will be sent as soon as possible, even after a reload. ${why ?? ""}`),
+    waiting > 0 &&
+      h("p", `${plural(waiting, "answer")} will be sent as soon as possible, even after a reload. ${why ?? ""}`),
     refused.map((entry) =>
       h(
         ".refusal",
         h("strong.name", entry.what),
         h("p.muted", entry.refused),
-        h(".row", button("", () => retry(entry), "Send again"), button(".quiet", () => discard(entry), "Discard")),
+        h(
+          ".row",
+          button("", () => retry(entry), "Send again"),
+          button(".quiet", () => discard(entry), "Discard"),
+        ),
       ),
     ),
   ]);

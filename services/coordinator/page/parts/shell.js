@@ -12,9 +12,16 @@ import { saveState } from "./save_state.js";
 export const brand = () => h(".brand", h("img", { src: "page/icon.svg", alt: "" }), h("span", "whichnext"));
 
 export function topBar({ projects, project, view, signal, redraw }) {
-  const picker = h("select", { "aria-label": "Project" }, options([...projects.map((name) => [name, name]), ["", "New project…"]]));
+  const picker = h(
+    "select",
+    { "aria-label": "Project" },
+    options([...projects.map((name) => [name, name]), ["", "New project…"]]),
+  );
   picker.value = project?.name ?? "";
-  picker.addEventListener("change", () => (location.hash = picker.value ? linkTo(project ? view : "", picker.value) : linkTo("new")));
+  picker.addEventListener(
+    "change",
+    () => (location.hash = picker.value ? linkTo(project ? view : "", picker.value) : linkTo("new")),
+  );
   const tab = ([name, { title }]) =>
     h("a", { href: linkTo(name, project.name), "aria-current": name === view && "page" }, icon(name), title);
   return h(
@@ -30,7 +37,14 @@ export function topBar({ projects, project, view, signal, redraw }) {
 
 function settings(redraw) {
   const name = h("input", { value: session.annotator(), required: true, maxlength: 200, autofocus: true });
-  const theme = h("select", options([["system", "As this device"], ["light", "Light"], ["dark", "Dark"]]));
+  const theme = h(
+    "select",
+    options([
+      ["system", "As this device"],
+      ["light", "Light"],
+      ["dark", "Dark"],
+    ]),
+  );
   theme.value = session.theme();
   theme.addEventListener("change", () => session.setTheme(theme.value));
   const save = () => {

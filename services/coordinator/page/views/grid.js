@@ -41,7 +41,16 @@ export function gridView({ project, signal }) {
       show(next);
     } catch (error) {
       const toLabel = h("a.button.primary", { href: linkTo("label", project.name) }, "Label one by one");
-      if (mine === turn) show(null, empty("Nothing to confirm", error.message, button("", () => load(label), "Try again"), toLabel));
+      if (mine === turn)
+        show(
+          null,
+          empty(
+            "Nothing to confirm",
+            error.message,
+            button("", () => load(label), "Try again"),
+            toLabel,
+          ),
+        );
     }
   }
 
@@ -59,10 +68,18 @@ export function gridView({ project, signal }) {
 
   function show(next, instead, only) {
     grid = next;
-    const box = ({ id }) => h("input", { type: "checkbox", checked: only?.includes(id) ?? true, "aria-label": id, onchange: count });
+    const box = ({ id }) =>
+      h("input", { type: "checkbox", checked: only?.includes(id) ?? true, "aria-label": id, onchange: count });
     boxes = new Map(grid?.items.map((item) => [item.id, box(item)]));
     const tile = (item) =>
-      h("label.tile", { title: item.id }, boxes.get(item.id), picture(item), h("span.tick", icon("check")), h("span.tag", percent(item.confidence)));
+      h(
+        "label.tile",
+        { title: item.id },
+        boxes.get(item.id),
+        picture(item),
+        h("span.tick", icon("check")),
+        h("span.tag", percent(item.confidence)),
+      );
     fill(tiles, instead ?? (grid.items.length ? grid.items.map(tile) : nothingLeft()));
     for (const image of tiles.querySelectorAll("img")) {
       const own = image.previousSibling;
@@ -80,8 +97,14 @@ export function gridView({ project, signal }) {
 
   function nothingLeft() {
     const further = grid.next_cursor && button("", () => load(grid.label, { sameClass: true }), "Look further");
-    const others = Object.keys(grid.suggested).length > 0 && button(".primary", () => load(null, { sameClass: true }), "Next class");
-    return empty("Nothing more to confirm", grid.label ? `No other free image looks like “${grid.label}”.` : "No free image has a suggestion.", further, others);
+    const others =
+      Object.keys(grid.suggested).length > 0 && button(".primary", () => load(null, { sameClass: true }), "Next class");
+    return empty(
+      "Nothing more to confirm",
+      grid.label ? `No other free image looks like “${grid.label}”.` : "No free image has a suggestion.",
+      further,
+      others,
+    );
   }
 
   function count() {
@@ -133,7 +156,9 @@ export function gridView({ project, signal }) {
   picker.addEventListener("pointerdown", () => delete picker.dataset.typed);
   queueMicrotask(() => load(null)); // once the view has its size
 
-  const hint = project.multi ? "Untick any without this tag. Their other tags stay unknown." : "Untick any that do not belong. Those stay unlabelled.";
+  const hint = project.multi
+    ? "Untick any without this tag. Their other tags stay unknown."
+    : "Untick any that do not belong. Those stay unlabelled.";
   return h(
     ".page.wide",
     { onmousedown: keepFocus },

@@ -13,13 +13,23 @@ export function studiesView({ project, signal }) {
   const heading = h(
     ".heading",
     h("h1", "People against the machine"),
-    h("p.muted", "Both start from one example of each class, guess the same images, and see each answer afterwards. Guesses never become labels."),
+    h(
+      "p.muted",
+      "Both start from one example of each class, guess the same images, and see each answer afterwards. Guesses never become labels.",
+    ),
   );
-  if (project.multi) return h(".page", heading, empty("Not for tags", "A study asks for one class for each image, and this project has tags."));
+  if (project.multi)
+    return h(
+      ".page",
+      heading,
+      empty("Not for tags", "A study asks for one class for each image, and this project has tags."),
+    );
   const list = h(".stack");
   const cards = new Map();
   const arrange = whenChanged(list, (ids) =>
-    ids.length ? ids.map((id) => cards.get(id).element) : h(".card", empty("No study yet", "Make one from this project's labels, and share its link.")),
+    ids.length
+      ? ids.map((id) => cards.get(id).element)
+      : h(".card", empty("No study yet", "Make one from this project's labels, and share its link.")),
   );
   const show = ({ items }) => {
     for (const study of items) {
@@ -40,7 +50,9 @@ function newStudyCard(project) {
   const hide = h("input", { type: "checkbox" });
   const outcome = h("");
   const usable = project.balance.filter((one) => one.labeled > 1).sort((a, b) => b.labeled - a.labeled);
-  const boxes = new Map(usable.map(({ name }, at) => [name, h("input", { type: "checkbox", checked: at < DEFAULT_CLASSES })]));
+  const boxes = new Map(
+    usable.map(({ name }, at) => [name, h("input", { type: "checkbox", checked: at < DEFAULT_CLASSES })]),
+  );
   attempt(async () => {
     const { items } = await api("GET", "learners");
     fill(learner, options(items.filter((one) => one.tasks.includes("single")).map((one) => [one.name, one.name])));
@@ -48,8 +60,17 @@ function newStudyCard(project) {
 
   function create() {
     const classes = [...boxes].filter(([, box]) => box.checked).map(([name]) => name);
-    const body = { title: title.value, length: length.valueAsNumber, learner: learner.value, hide_names: hide.checked, classes };
-    project.write("POST", "studies", { body }).then(() => fill(outcome), (error) => fill(outcome, problem(error)));
+    const body = {
+      title: title.value,
+      length: length.valueAsNumber,
+      learner: learner.value,
+      hide_names: hide.checked,
+      classes,
+    };
+    project.write("POST", "studies", { body }).then(
+      () => fill(outcome),
+      (error) => fill(outcome, problem(error)),
+    );
   }
 
   return card(
@@ -59,7 +80,14 @@ function newStudyCard(project) {
       create,
       field("Title", title),
       h(".row.tight.even", field("Images", length), field("Learner", learner)),
-      h("details", h("summary", "Classes"), h(".ticks", usable.map(({ name, labeled }) => check(boxes.get(name), `${name} (${labeled})`)))),
+      h(
+        "details",
+        h("summary", "Classes"),
+        h(
+          ".ticks",
+          usable.map(({ name, labeled }) => check(boxes.get(name), `${name} (${labeled})`)),
+        ),
+      ),
       check(hide, "Hide the class names from people and from the learner"),
       outcome,
       h("button.primary", "Make study"),
@@ -68,7 +96,12 @@ function newStudyCard(project) {
 }
 
 function studyCard(project, study) {
-  const link = h("input", { readonly: true, value: study.link, "aria-label": "Link to share", onfocus: () => link.select() });
+  const link = h("input", {
+    readonly: true,
+    value: study.link,
+    "aria-label": "Link to share",
+    onfocus: () => link.select(),
+  });
   const results = h(".stack");
   const route = `studies/${study.id}`;
 
@@ -78,9 +111,15 @@ function studyCard(project, study) {
     notify(navigator.clipboard ? "The link is copied." : "The link is selected. Copy it from there.");
   }
 
-  const end = () => confirmThen(study.title, "Its link stops working, and its results are lost.", "Delete study", () => project.write("DELETE", route));
+  const end = () =>
+    confirmThen(study.title, "Its link stops working, and its results are lost.", "Delete study", () =>
+      project.write("DELETE", route),
+    );
   const person = ({ number, name, answered, score }) => {
-    const drop = () => confirmThen(name, "Their guesses are taken out of the results.", "Remove", () => project.write("DELETE", `${route}/people/${number}`));
+    const drop = () =>
+      confirmThen(name, "Their guesses are taken out of the results.", "Remove", () =>
+        project.write("DELETE", `${route}/people/${number}`),
+      );
     return h(
       "li.row.tight",
       h("span.name.grow", name),
@@ -99,13 +138,27 @@ function studyCard(project, study) {
     ]),
     participants.length ? h("ul.people-list", participants.map(person)) : h("p.muted", "Nobody has taken part yet."),
   ]);
-  const facts = [plural(study.length, "image"), plural(study.classes.length, "class", "classes"), study.hide_names && "names hidden", moment(study.created_at)];
+  const facts = [
+    plural(study.length, "image"),
+    plural(study.classes.length, "class", "classes"),
+    study.hide_names && "names hidden",
+    moment(study.created_at),
+  ];
   const local = ["localhost", "127.0.0.1", "[::1]"].includes(new URL(study.link).hostname);
   const element = card(
     study.title,
     h("small", facts.filter(Boolean).join(" · ")),
-    h(".row.tight", link, button("", () => attempt(copy), "Copy"), h("a.button", { href: study.link, target: "_blank", rel: "noopener" }, "Open")),
-    h("small", "The link opens this study and nothing else.", local && [" Other devices need a server started with ", h("code", "--host"), "."]),
+    h(
+      ".row.tight",
+      link,
+      button("", () => attempt(copy), "Copy"),
+      h("a.button", { href: study.link, target: "_blank", rel: "noopener" }, "Open"),
+    ),
+    h(
+      "small",
+      "The link opens this study and nothing else.",
+      local && [" Other devices need a server started with ", h("code", "--host"), "."],
+    ),
     results,
     h(".row.end", button(".quiet", end, "Delete")),
   );

@@ -56,14 +56,17 @@ export class Queue {
   }
 
   get #ahead() {
-    return Math.min(Math.max(Math.ceil((3 * this.#secondsPerBatch + 0.5) / this.#secondsPerImage), LEAST_AHEAD), MOST_AHEAD);
+    return Math.min(
+      Math.max(Math.ceil((3 * this.#secondsPerBatch + 0.5) / this.#secondsPerImage), LEAST_AHEAD),
+      MOST_AHEAD,
+    );
   }
 
   async #fill() {
     if (this.#filling) return;
     this.#filling = true;
     // A request that got no answer is repeated as it was, since it may have reserved images.
-    for (let asked; !this.signal.aborted && this.#items.length <= this.#ahead; ) {
+    for (let asked; !this.signal.aborted && this.#items.length <= this.#ahead;) {
       asked ??= [{ n: this.#ahead - this.#items.length + BATCH }, randomKey()];
       const started = performance.now();
       let fresh = [];
@@ -104,8 +107,15 @@ export class Queue {
 async function loaded(item) {
   if (!item.url) return missing("Only a vector was sent for this image.");
   const image = h("img", { alt: item.id, draggable: "false", src: pictureOf(item, LARGE) });
-  if (await image.decode().then(() => true, () => false)) return image;
+  if (
+    await image.decode().then(
+      () => true,
+      () => false,
+    )
+  )
+    return image;
   const response = await fetch(image.src).catch(() => null);
-  if (response?.headers.get("Content-Type") === "application/problem+json") return missing((await response.json()).detail);
+  if (response?.headers.get("Content-Type") === "application/problem+json")
+    return missing((await response.json()).detail);
   return pause(1);
 }

@@ -4,7 +4,7 @@ import { bar, button, empty, fill, h, key, whenChanged } from "../../core/dom.js
 import { icon } from "../../core/icons.js";
 import { keepFocus, onKey } from "../../core/keys.js";
 import { linkTo } from "../../core/routes.js";
-import { listed, namesOf, number, percent } from "../../core/words.js";
+import { listed, namesOf, number, percent, plural } from "../../core/words.js";
 import { classPicker, swatch, toggled } from "../../parts/class_picker.js";
 import { showWhole } from "../../parts/picture.js";
 import { Queue } from "./queue.js";
@@ -12,7 +12,13 @@ import { Queue } from "./queue.js";
 const UNDO_STEPS = 50;
 
 export function labelView({ project, signal }) {
-  const [stage, caption, advice, last, tally] = [h(".stage"), h("span.name"), h(".advice"), h("span.last"), h(".tally")];
+  const [stage, caption, advice, last, tally] = [
+    h(".stage"),
+    h("span.name"),
+    h(".advice"),
+    h("span.last"),
+    h(".tally"),
+  ];
   const done = []; // {item, names}, where a skip has no names
   let shown; // the item on screen
   let tags = [];
@@ -23,7 +29,12 @@ export function labelView({ project, signal }) {
   const acceptButton = button(".primary.large", accept, acceptText, key("Enter"));
   const skipButton = button("", () => answer(null), "Skip", key("→"));
   const undoButton = button("", undo, key("←"), "Undo");
-  const zoomButton = button(".quiet.square", zoom, { "aria-label": "Full size", title: "Full size (Space)" }, icon("zoom"));
+  const zoomButton = button(
+    ".quiet.square",
+    zoom,
+    { "aria-label": "Full size", title: "Full size (Space)" },
+    icon("zoom"),
+  );
 
   /** A class may have been renamed or removed since the suggestion was made. */
   const suggested = () => namesOf(shown?.suggestion)?.filter((name) => project.classes.includes(name)) ?? [];
@@ -75,15 +86,22 @@ export function labelView({ project, signal }) {
   function drawAnswer() {
     const names = suggested();
     const offered = shown?.suggestion && (project.multi || names.length > 0);
-    const headline = names.length ? names.map((name) => h("span.named", swatch(project, name), h("span.name", name))) : "No tags";
+    const headline = names.length
+      ? names.map((name) => h("span.named", swatch(project, name), h("span.name", name)))
+      : "No tags";
     fill(
       advice,
-      h(".row", h("h2", "Suggestion"), h(".spacer"), offered && h("small", `${percent(shown.suggestion.confidence)} sure`)),
+      h(
+        ".row",
+        h("h2", "Suggestion"),
+        h(".spacer"),
+        offered && h("small", `${percent(shown.suggestion.confidence)} sure`),
+      ),
       h(".verdict", offered ? headline : h("span.muted", shown ? "None yet" : "…")),
       bar(offered ? shown.suggestion.confidence : 0, project.colour(names[0])),
       h("p.reason", shown?.reason),
     );
-    fill(acceptText, project.multi ? `Save ${tags.length === 1 ? "1 tag" : tags.length ? `${tags.length} tags` : "with no tags"}` : "Accept");
+    fill(acceptText, project.multi ? `Save ${tags.length ? plural(tags.length, "tag") : "with no tags"}` : "Accept");
     acceptButton.disabled = !shown || !(project.multi || offered);
     undoButton.disabled = !done.length;
     picker.show(project.multi ? tags : [], names);
@@ -93,7 +111,7 @@ export function labelView({ project, signal }) {
   const showWaiting = whenChanged(waiting, (state) => waitingFor(project, state));
   function drawWaiting() {
     const state = queue.isEmpty && !project.unsent.size ? queue.state : "loading";
-    showWaiting({ state, problem: queue.problem, none: !project.status.counts.images });
+    showWaiting({ state, problem: queue.problem, counts: project.status.counts });
     if (!waiting.isConnected) fill(stage, waiting);
   }
 
@@ -101,7 +119,11 @@ export function labelView({ project, signal }) {
   onKey(document, (name) => (actions[name] ? (actions[name](), true) : picker.takeKey(name)), signal);
   project.watch(() => {
     const { labeled, images, failed } = project.status.counts;
-    fill(tally, h("span", h("strong", number(labeled)), ` of ${number(images - failed)} labelled`), bar(labeled / (images - failed || 1)));
+    fill(
+      tally,
+      h("span", h("strong", number(labeled)), ` of ${number(images - failed)} labelled`),
+      bar(labeled / (images - failed || 1)),
+    );
     draw();
   }, signal);
 
@@ -109,16 +131,28 @@ export function labelView({ project, signal }) {
     ".labelling",
     { onmousedown: keepFocus },
     h("section.viewer", { "aria-label": "Image" }, stage, h("footer", zoomButton, caption, h(".spacer"), last, tally)),
-    h("section.panel", { "aria-label": "Answer" }, advice, h(".actions", undoButton, acceptButton, skipButton), picker.element),
+    h(
+      "section.panel",
+      { "aria-label": "Answer" },
+      advice,
+      h(".actions", undoButton, acceptButton, skipButton),
+      picker.element,
+    ),
   );
 }
 
-function waitingFor(project, { state, problem, none }) {
+function waitingFor(project, { state, problem, counts }) {
   const link = (view, text) => h("a.button.primary", { href: linkTo(view, project.name) }, text);
   if (problem) return empty("No image for now", `${problem} Your answers are kept, and the page keeps trying.`);
-  if (state === "embedding") return empty("Getting the images ready", "The first ones appear in a moment.");
-  if (state === "all_leased") return empty("Others have the remaining images", "Any that they give back will appear here.");
+  if (state === "embedding")
+    return empty(
+      "Getting the images ready",
+      `${number(counts.embedded)} of ${number(counts.images)} so far. A first run also downloads the encoder.`,
+    );
+  if (state === "all_leased")
+    return empty("Others have the remaining images", "Any that they give back will appear here.");
   if (state !== "exhausted") return h(".spinner", { role: "progressbar", "aria-label": "Loading" });
-  if (none) return empty("No images yet", "Add some, and the most useful will appear here.", link("start", "Add images"));
+  if (!counts.images)
+    return empty("No images yet", "Add some, and the most useful will appear here.", link("start", "Add images"));
   return empty("All done", "Every image has an answer.", link("overview", "See the overview"));
 }

@@ -11,7 +11,12 @@ export function balanceCard(project, { browse, highlight }, signal) {
     const row = ({ name, labeled }) => {
       const [on, off] = [() => highlight(name), () => highlight(null)];
       const pointing = { onmouseenter: on, onfocus: on, onmouseleave: off, onblur: off };
-      const content = [swatch(project, name), h("span.name", name), bar(labeled / most, project.colour(name)), h("span.count", number(labeled))];
+      const content = [
+        swatch(project, name),
+        h("span.name", name),
+        bar(labeled / most, project.colour(name)),
+        h("span.count", number(labeled)),
+      ];
       return button(".quiet", () => browse(name), pointing, content);
     };
     return classes.length ? classes.map(row) : h("p.muted", "No classes yet.");

@@ -23,7 +23,8 @@ export function exportCard(project) {
 
   async function download(route, query) {
     const unsent = project.unsent.size;
-    if (unsent) return fill(outcome, problem(`${plural(unsent, "answer")} would be missing. Try again once all are saved.`));
+    if (unsent)
+      return fill(outcome, problem(`${plural(unsent, "answer")} would be missing. Try again once all are saved.`));
     try {
       const ticket = await project.call("POST", "downloads", { body: { route, query } });
       const frame = h("iframe", { src: `${pathOf(project.name, route)}?${ticket.query}` });
@@ -46,7 +47,10 @@ export function exportCard(project) {
   return card(
     "Export",
     h("p.muted", "The labels that people gave."),
-    h(".formats", Object.entries(FORMATS).map(([format, title]) => offer(title, () => labels(format)))),
+    h(
+      ".formats",
+      Object.entries(FORMATS).map(([format, title]) => offer(title, () => labels(format))),
+    ),
     project.status.rules.length > 0 && check(ruled, "Also those that rules gave"),
     h("p.muted", "The serving model, from pixels to classes."),
     offer("Model as ONNX", () => download("export/model")),

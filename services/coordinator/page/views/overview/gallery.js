@@ -13,7 +13,12 @@ const STATES = { "": "All images", labeled: "Labelled", unlabeled: "Unlabelled",
 
 export function gallery(project, signal) {
   const filter = h("select", { "aria-label": "Show", onchange: () => list() });
-  const words = h("input", { type: "search", placeholder: "Describe an image", "aria-label": "Search by words", maxlength: 200 });
+  const words = h("input", {
+    type: "search",
+    placeholder: "Describe an image",
+    "aria-label": "Search by words",
+    maxlength: 200,
+  });
   const [sheet, heading] = [h(".sheet"), h(".row", { role: "status" })];
   const more = button("", () => list(cursor), { hidden: true }, "Show more");
   const tiles = new Map();
@@ -35,7 +40,8 @@ export function gallery(project, signal) {
         tiles.clear();
         fill(sheet, !page.items.length && h("p.muted.across", "No such images."));
       }
-      for (const image of page.items) tiles.set(image.id, sheet.appendChild(drawTile(h("button.tile", { type: "button" }), image)));
+      for (const image of page.items)
+        tiles.set(image.id, sheet.appendChild(drawTile(h("button.tile", { type: "button" }), image)));
       cursor = page.next_cursor;
       more.hidden = !cursor;
     } catch (error) {
@@ -45,13 +51,19 @@ export function gallery(project, signal) {
 
   function drawTile(tile, image) {
     const names = namesOf(image);
-    const tag = names ? [names.length > 0 && swatch(project, names[0]), h("span.name", listed(names))] : image.state === "skipped" && "Skipped";
+    const tag = names
+      ? [names.length > 0 && swatch(project, names[0]), h("span.name", listed(names))]
+      : image.state === "skipped" && "Skipped";
     Object.assign(tile, { title: image.id, onclick: () => open(image) });
     return fill(tile, picture(image), tag && h("span.tag", tag));
   }
 
   function list(after) {
-    const query = { limit: PAGE, ...Object.fromEntries(new URLSearchParams(filter.value)), ...(after && { cursor: after }) };
+    const query = {
+      limit: PAGE,
+      ...Object.fromEntries(new URLSearchParams(filter.value)),
+      ...(after && { cursor: after }),
+    };
     return load(project.call("GET", "images", { query }), null, Boolean(after));
   }
 
@@ -78,9 +90,15 @@ export function gallery(project, signal) {
     filter.value = chosen;
   }, signal);
 
-  const byWords = () => (words.value.trim() ? search({ text: words.value }, `Closest to “${words.value.trim()}”`) : list());
+  const byWords = () =>
+    words.value.trim() ? search({ text: words.value }, `Closest to “${words.value.trim()}”`) : list();
   const byFile = ({ files: [first] }) => search(multipart([first]), `Similar to ${first.name}`);
-  const tools = h(".row", filter, form(".row.tight.grow", byWords, words, h("button", "Search")), chooser("Search by image", {}, byFile));
+  const tools = h(
+    ".row",
+    filter,
+    form(".row.tight.grow", byWords, words, h("button", "Search")),
+    chooser("Search by image", {}, byFile),
+  );
   const element = acceptDrops(card("Browse and correct", tools, heading, sheet, h(".row.middle", more)), byFile);
   list();
 

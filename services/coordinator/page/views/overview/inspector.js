@@ -19,7 +19,10 @@ export function inspect(project, image, { changed, findSimilar }) {
     else project.withdraw(image.id, { everyone: true });
     changed({ ...image, state: names ? "labeled" : "unlabeled", label: null, labels: names, source: "human" });
     element.close();
-    notify(names ? `${image.id} is now: ${listed(names)}` : `${image.id} is back in the pool`, button(".quiet", undo, "Undo"));
+    notify(
+      names ? `${image.id} is now: ${listed(names)}` : `${image.id} is back in the pool`,
+      button(".quiet", undo, "Undo"),
+    );
   }
 
   function undo() {
@@ -49,10 +52,18 @@ export function inspect(project, image, { changed, findSimilar }) {
       image.source === "rule" && h("small", "A rule gave this label. Yours will replace it."),
       picker.element,
       project.multi && button(".primary", () => save(tags), "Save tags", key("Enter")),
-      h(".row.tight", button("", similar, "Find similar"), answered && button("", () => save(null), before ? "Remove label" : "Ask again")),
+      h(
+        ".row.tight",
+        button("", similar, "Find similar"),
+        answered && button("", () => save(null), before ? "Remove label" : "Ask again"),
+      ),
     ),
   );
   element.classList.add("inspector");
   element.addEventListener("close", () => closing.abort());
-  onKey(element, (name) => (name === "Enter" && project.multi ? (save(tags), true) : picker.takeKey(name)), closing.signal);
+  onKey(
+    element,
+    (name) => (name === "Enter" && project.multi ? (save(tags), true) : picker.takeKey(name)),
+    closing.signal,
+  );
 }

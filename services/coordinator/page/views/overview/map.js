@@ -11,24 +11,49 @@ const SECONDS_WHILE_EMBEDDING = 20;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 export function mapCard(project, open, signal) {
-  const canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Map of the pool. Arrow keys move between images, and Enter opens one." });
-  const [peek, message, note] = [h(".peek", { hidden: true, role: "status" }), h(".message", h(".spinner")), h("small")];
+  const canvas = h("canvas", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": "Map of the pool. Arrow keys move between images, and Enter opens one.",
+  });
+  const [peek, message, note] = [
+    h(".peek", { hidden: true, role: "status" }),
+    h(".message", h(".spinner")),
+    h("small"),
+  ];
   const scatter = new Scatter(canvas, signal);
   let [loaded, loadedAt, loading, drag] = [null, -Infinity, false, null];
 
   async function load() {
     const state = JSON.stringify([project.status.counts.embedded, project.balance, project.status.counts.labeled]);
-    if (loading || state === loaded || (project.waiting && scatter.points.length && Date.now() - loadedAt < 1000 * SECONDS_WHILE_EMBEDDING)) return;
+    if (
+      loading ||
+      state === loaded ||
+      (project.waiting && scatter.points.length && Date.now() - loadedAt < 1000 * SECONDS_WHILE_EMBEDDING)
+    )
+      return;
     loading = true;
     try {
       const { points } = await project.call("GET", "map");
       const drawn = (image) => {
         const names = namesOf(image) ?? namesOf(image.suggestion) ?? [];
-        return { image, names, x: image.x, y: image.y, solid: image.state === "labeled", colour: project.colour(names[0]) };
+        return {
+          image,
+          names,
+          x: image.x,
+          y: image.y,
+          solid: image.state === "labeled",
+          colour: project.colour(names[0]),
+        };
       };
       scatter.update({ points: points.map(drawn) });
       fill(message, !points.length && h("p.muted", "The map appears once images are ready."));
-      fill(note, points.length < project.status.counts.embedded ? `A sample of ${plural(points.length, "image")}` : plural(points.length, "image"));
+      fill(
+        note,
+        points.length < project.status.counts.embedded
+          ? `A sample of ${plural(points.length, "image")}`
+          : plural(points.length, "image"),
+      );
       [loaded, loadedAt] = [state, Date.now()];
     } catch (error) {
       if (!scatter.points.length) fill(message, h("p.muted", error.message));
@@ -42,7 +67,11 @@ export function mapCard(project, open, signal) {
     peek.hidden = !at;
     if (!at) return;
     const [x, y] = scatter.place(at);
-    fill(peek, picture(at.image), h("small.name", at.solid ? listed(at.names) : at.names.length ? `${listed(at.names)}?` : "Unlabelled"));
+    fill(
+      peek,
+      picture(at.image),
+      h("small.name", at.solid ? listed(at.names) : at.names.length ? `${listed(at.names)}?` : "Unlabelled"),
+    );
     peek.style.left = `${x > canvas.clientWidth - 170 ? x - 150 : x + 14}px`;
     peek.style.top = `${Math.max(0, Math.min(y - 60, canvas.clientHeight - 150))}px`;
   }
@@ -68,11 +97,18 @@ export function mapCard(project, open, signal) {
   });
   project.watch(load, signal);
 
-  const zoom = (factor, title, symbol) => button(".square", () => scatter.zoomBy(factor), { "aria-label": title }, icon(symbol));
+  const zoom = (factor, title, symbol) =>
+    button(".square", () => scatter.zoomBy(factor), { "aria-label": title }, icon(symbol));
   const element = card(
     "Map",
     h(".map", canvas, message, peek, h(".zoom", zoom(2, "Zoom in", "plus"), zoom(0.5, "Zoom out", "minus"))),
-    h(".row", h("small.named", h("i.dot"), "Labelled"), h("small.named", h("i.dot.faint"), "Predicted"), h(".spacer"), note),
+    h(
+      ".row",
+      h("small.named", h("i.dot"), "Labelled"),
+      h("small.named", h("i.dot.faint"), "Predicted"),
+      h(".spacer"),
+      note,
+    ),
   );
   return { element, highlight: (name) => scatter.update({ highlighted: name }) };
 }

@@ -6,20 +6,34 @@ import { attempt } from "../../parts/dialog.js";
 
 export function modelsCard(project, signal) {
   const content = h(".stack");
-  const serve = (version) => attempt(async () => show(await project.write("PUT", "models/serving", { body: { version } })));
+  const serve = (version) =>
+    attempt(async () => show(await project.write("PUT", "models/serving", { body: { version } })));
   const show = whenChanged(content, ({ items, serving, pinned }) => {
     const row = ({ version, labels, learner, created_at: created }) =>
       h(
         "li.row.tight",
-        h(".grow", h("strong", `Version ${version}`), h("small", `${plural(labels, "label")} · ${learner} · ${moment(created)}`)),
+        h(
+          ".grow",
+          h("strong", `Version ${version}`),
+          h("small", `${plural(labels, "label")} · ${learner} · ${moment(created)}`),
+        ),
         version === serving
           ? h("span.badge", pinned ? "Pinned" : "Serving")
-          : button("", () => serve(version), { "aria-label": `Use version ${version}` }, version < serving ? "Roll back" : "Use"),
+          : button(
+              "",
+              () => serve(version),
+              { "aria-label": `Use version ${version}` },
+              version < serving ? "Roll back" : "Use",
+            ),
       );
     if (!items.length) return h("p.muted", "The first version comes with the first images.");
     return [
       pinned
-        ? h(".row.tight", h("p.muted.grow", `Predictions stay on version ${serving}.`), button(".primary", () => serve("latest"), "Follow the latest"))
+        ? h(
+            ".row.tight",
+            h("p.muted.grow", `Predictions stay on version ${serving}.`),
+            button(".primary", () => serve("latest"), "Follow the latest"),
+          )
         : h("p.muted", "Predictions follow the latest version."),
       h("ul.versions", items.toReversed().map(row)),
     ];

@@ -14,19 +14,42 @@ export function predictCard(project) {
   async function predict({ files: [first] }) {
     fill(outcome, h(".spinner"));
     try {
-      const { model_version: version, predictions: [one] } = await project.call("POST", "predict", { body: multipart([first]) });
+      const {
+        model_version: version,
+        predictions: [one],
+      } = await project.call("POST", "predict", { body: multipart([first]) });
       if (one.error) throw new Error(one.error);
       const src = URL.createObjectURL(first.file);
-      const preview = h("img", { alt: "", src, onload: () => URL.revokeObjectURL(src), onerror: () => preview.remove() });
-      const best = Object.entries(one.scores).sort((a, b) => b[1] - a[1]).slice(0, SCORES);
-      const score = ([name, share]) => [h("span.name", name), bar(share, project.colour(name)), h("span.count", percent(share))];
-      const verdict = h(".grow", h("strong.name", listed(namesOf(one))), h("small.name", `${first.name} · version ${version}`));
+      const preview = h("img", {
+        alt: "",
+        src,
+        onload: () => URL.revokeObjectURL(src),
+        onerror: () => preview.remove(),
+      });
+      const best = Object.entries(one.scores)
+        .sort((a, b) => b[1] - a[1])
+        .slice(0, SCORES);
+      const score = ([name, share]) => [
+        h("span.name", name),
+        bar(share, project.colour(name)),
+        h("span.count", percent(share)),
+      ];
+      const verdict = h(
+        ".grow",
+        h("strong.name", listed(namesOf(one))),
+        h("small.name", `${first.name} · version ${version}`),
+      );
       fill(outcome, h(".prediction", h(".row.tight", preview, verdict), h(".scores", best.map(score))));
     } catch (error) {
       fill(outcome, problem(error));
     }
   }
 
-  const zone = h(".drop-zone.low", icon("image"), h("span.muted", "Drop an image here. It is not kept."), chooser("Choose an image", {}, predict));
+  const zone = h(
+    ".drop-zone.low",
+    icon("image"),
+    h("span.muted", "Drop an image here. It is not kept."),
+    chooser("Choose an image", {}, predict),
+  );
   return card("Predict", acceptDrops(zone, predict), outcome);
 }

@@ -15,7 +15,11 @@ export function overviewView({ project, signal }) {
   return h(
     ".page.wide",
     figures(project, signal),
-    h(".columns.lopsided", map.element, balanceCard(project, { browse: images.browse, highlight: map.highlight }, signal)),
+    h(
+      ".columns.lopsided",
+      map.element,
+      balanceCard(project, { browse: images.browse, highlight: map.highlight }, signal),
+    ),
     images.element,
     h(".columns.three", modelsCard(project, signal), predictCard(project), exportCard(project)),
   );

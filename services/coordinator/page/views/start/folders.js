@@ -23,18 +23,32 @@ export function pickFolder(project) {
 
   async function open(path) {
     const here = await api("GET", "folders", { query: path && { path } });
-    const entry = (symbol, name, to) => button(".choice", () => open(to).catch(fail), icon(symbol), h("span.name", name));
+    const entry = (symbol, name, to) =>
+      button(".choice", () => open(to).catch(fail), icon(symbol), h("span.name", name));
     fill(outcome);
     fill(
       content,
       here.path && h("strong.name", here.path),
-      !here.path && !here.folders.length && h("p", "No folder is allowed yet. Start the server with ", h("code", "--allow-root FOLDER"), "."),
-      h(".choices", here.path && entry("up", "Back", here.parent), here.folders.map((one) => entry("folder", one.name, one.path))),
+      !here.path &&
+        !here.folders.length &&
+        h("p", "No folder is allowed yet. Start the server with ", h("code", "--allow-root FOLDER"), "."),
+      h(
+        ".choices",
+        here.path && entry("up", "Back", here.parent),
+        here.folders.map((one) => entry("folder", one.name, one.path)),
+      ),
       here.path && [
-        h("small", `${here.complete ? "" : "At least "}${plural(here.images, "image")} and ${plural(here.folders.length, "folder")} here. Folders are imported too. Files stay where they are.`),
+        h(
+          "small",
+          `${here.complete ? "" : "At least "}${plural(here.images, "image")} and ${plural(here.folders.length, "folder")} here. Folders are imported too. Files stay where they are.`,
+        ),
         check(labelled, "The folders inside are classes: take their names as labels"),
-        project.status.counts.images > 0 && check(prefix, "Start each id with this folder's name, in case file names repeat"),
-        h(".row.end", button(".primary", () => start(here.path).catch(fail), "Import this folder")),
+        project.status.counts.images > 0 &&
+          check(prefix, "Start each id with this folder's name, in case file names repeat"),
+        h(
+          ".row.end",
+          button(".primary", () => start(here.path).catch(fail), "Import this folder"),
+        ),
       ],
     );
     content.querySelector("button")?.focus();

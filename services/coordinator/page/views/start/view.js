@@ -27,7 +27,16 @@ export function startView({ project, signal }) {
   project.watch(() => (begin.hidden = !project.status.counts.images), signal);
   return h(
     ".page",
-    h(".row", h(".heading", h("h1.name", project.name), h("p.muted", "Add images and name your classes. Labelling can begin while the rest come in.")), h(".spacer"), begin),
+    h(
+      ".row",
+      h(
+        ".heading",
+        h("h1.name", project.name),
+        h("p.muted", "Add images and name your classes. Labelling can begin while the rest come in."),
+      ),
+      h(".spacer"),
+      begin,
+    ),
     h(
       ".columns",
       h(".stack", card("Images", acceptDrops(zone, upload)), importsCard(project, signal)),
