@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.client import ok
+from tests.support.files import write
 from tests.support.palette import pictures, truth
 
 
@@ -53,6 +54,17 @@ def test_enter_after_a_click_accepts_and_a_held_key_answers_once(me, project):
         page.keyboard.down("Enter")
     me.saving()
     assert project.labels() == {clicked: "blue", held: "red"}
+
+
+def test_a_file_that_has_gone_says_so_and_can_be_skipped(me, project, folder):
+    me.expected.append("410")
+    project.import_files(source=str(write(folder, pictures(1, ["red"]))))
+    (folder / "red" / "0.png").unlink()
+    page = me.open(project)
+    expect(page.locator(".stage")).to_contain_text("changed or moved")
+    me.press("ArrowRight")
+    expect(page.get_by_text("All done")).to_be_visible()
+    assert project.counts()["skipped"] == 1
 
 
 def test_typing_finds_one_of_hundreds_of_classes_or_adds_one(me, deployment):

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.page.visitor import files
 from tests.support.client import ok
+from tests.support.files import write
 from tests.support.palette import picture, pictures, truth
 
 VIEWS = ("Start", "Label", "Grid", "Overview", "Studies")
@@ -68,14 +69,14 @@ def test_a_class_is_browsed_and_corrected_and_searched(me, labelled):
     assert first_seven("Similar to sky.png") == {"blue"}
 
 
-def test_a_version_is_rolled_back_and_a_dropped_file_predicted_by_it(me, labelled):
+def test_a_version_is_rolled_back_and_a_dropped_file_predicted_by_it(me, labelled, tmp_path):
     old = ok(labelled.post("models"))["version"]
     labelled.label(["red/6.png"])
     new = ok(labelled.post("models"))["version"]
     me.open(labelled, "Overview")
     me.button(f"Use version {old}").click()
     expect(me.card("Model")).to_contain_text(f"Version {old}")
-    me.drop(me.card("Predict").locator(".drop-zone"), "sky.png", picture("blue"))
+    me.drop(me.card("Predict").locator(".drop-zone"), write(tmp_path, {"sky.png": picture("blue")}) / "sky.png")
     expect(me.card("Predict")).to_contain_text(f"bluesky.png · version {old}")
     me.button("Follow the latest").click()
     expect(me.card("Model")).to_contain_text(f"Version {new}")

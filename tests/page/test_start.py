@@ -52,12 +52,13 @@ def test_a_project_is_made_filled_and_labelled_and_failed_files_are_explained(me
     me.choose(
         "Choose a folder", write(tmp_path / "blue", {**pictures(20, ["blue"]), "notes.txt": b"", ".DS_Store": b""})
     )
-    me.drop(page.locator(".drop-zone"), "dropped.png", picture("green"))
-    expect(me.card("Import")).to_contain_text(re.compile("2 other files passed over.*Ready to label22 of 22"))
+    write(tmp_path, {"dropped.png": picture("green"), "more/deep/1.png": picture("red")})
+    me.drop(page.locator(".drop-zone"), tmp_path / "dropped.png", tmp_path / "more")
+    expect(me.card("Import")).to_contain_text(re.compile("2 other files passed over.*Ready to label23 of 23"))
     made = deployment.project("first")
     reasons = {item["id"]: item["error"] for item in made.upload({"half.png": picture("red")[:60], "empty.jpg": b""})}
     assert set(page.locator(".failures li").all_text_contents()) == {name + why for name, why in reasons.items()}
-    assert {"good.png", "dropped.png", "blue/blue/19.png"} < {image["id"] for image in made.images()}
+    assert {"good.png", "dropped.png", "more/deep/1.png", "blue/blue/19.png"} < {image["id"] for image in made.images()}
 
     page.get_by_role("link", name="Start labelling").click()
     name = me.shown()

@@ -55,13 +55,15 @@ class Visitor:
             self.button(button).click()
         chooser.value.set_files(files)
 
-    def drop(self, target, name, data):
-        script = """(target, [name, bytes]) => {
-            const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-            target.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-        }"""
-        target.evaluate(script, [name, list(data)])
+    def drop(self, target, *paths):
+        """As from a file manager, which only the DevTools protocol can imitate."""
+        target.scroll_into_view_if_needed()
+        box, session = target.bounding_box(), self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": [*map(str, paths)], "dragOperationsMask": 1}
+        for kind in ("dragEnter", "dragOver", "drop"):
+            session.send(
+                "Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 20, "y": box["y"] + 20, "data": data}
+            )
 
     def tab_to(self, target):
         target.wait_for(state="attached")
