@@ -9,6 +9,7 @@ from whichnext.services.coordinator.roots import Roots
 from whichnext.shared.contracts.detection import Detection
 from whichnext.shared.contracts.exploration import Exploration
 from whichnext.shared.contracts.extraction import FeatureExtraction
+from whichnext.shared.contracts.graphs import EncoderGraphs, ModelGraphs
 from whichnext.shared.contracts.strategy import QueryStrategy
 from whichnext.shared.contracts.training import ModelTraining
 from whichnext.shared.store import Store
@@ -27,6 +28,8 @@ class Backend:
     strategy: QueryStrategy
     detection: Detection
     exploration: Exploration
+    encoder_graphs: EncoderGraphs
+    model_graphs: ModelGraphs
     stopping: threading.Event = field(default_factory=threading.Event)
     # By kind of job: set when there is a new one.
     work: defaultdict[str, threading.Event] = field(default_factory=lambda: defaultdict(threading.Event))

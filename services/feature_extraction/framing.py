@@ -54,16 +54,25 @@ class Framed:
 
 def pictures(data: bytes, framing: Framing) -> Iterator[Image.Image]:
     """What an encoder sees of a file: the cropped picture, then its tiles."""
-    left, top, right, bottom = framing.crop or (0, 0, 1, 1)
-    side = max(_WHOLE_SIDE, _TILE_SIDE * max(framing.tiles or (1,)))
-    image = decode(data, round(side / min(right - left, bottom - top)))
+    image = decode(data, decoded_side(framing))
     if framing.crop:
         image = _part(image, *framing.crop)
     yield image
+    yield from (_part(image, *box) for box in tile_boxes(framing))
+
+
+def decoded_side(framing: Framing) -> int:
+    """The pixels that each side of a picture keeps, at least, when it is shrunk."""
+    left, top, right, bottom = framing.crop or (0, 0, 1, 1)
+    side = max(_WHOLE_SIDE, _TILE_SIDE * max(framing.tiles or (1,)))
+    return round(side / min(right - left, bottom - top))
+
+
+def tile_boxes(framing: Framing) -> Iterator[tuple[float, float, float, float]]:
     columns, rows = framing.tiles or (0, 0)
     for y, x in product(range(rows), range(columns)):
         (left, right), (top, bottom) = _span(x, columns), _span(y, rows)
-        yield _part(image, left, top, right, bottom)
+        yield left, top, right, bottom
 
 
 def _span(index: int, count: int) -> tuple[float, float]:

@@ -10,14 +10,17 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.roots import Roots
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.services.feature_extraction.graphs.service import EncoderGraphsService
 from whichnext.services.feature_extraction.service import FeatureExtractionService
 from whichnext.services.model_training.exploration import ExplorationService
+from whichnext.services.model_training.graphs.service import ModelGraphsService
 from whichnext.services.model_training.particles.service import DetectionService
 from whichnext.services.model_training.service import ModelTrainingService
 from whichnext.services.query_strategy.service import QueryStrategyService
 from whichnext.shared.contracts.detection import Detection, DetectionClient
 from whichnext.shared.contracts.exploration import Exploration, ExplorationClient
 from whichnext.shared.contracts.extraction import FeatureExtraction, FeatureExtractionClient
+from whichnext.shared.contracts.graphs import EncoderGraphs, EncoderGraphsClient, ModelGraphs, ModelGraphsClient
 from whichnext.shared.contracts.strategy import QueryStrategy, QueryStrategyClient
 from whichnext.shared.contracts.training import ModelTraining, ModelTrainingClient
 from whichnext.shared.http.guard import Access
@@ -51,6 +54,18 @@ def exploration(settings: Settings) -> Exploration:
     return ExplorationService(Store.at(settings.store()))
 
 
+def encoder_graphs(settings: Settings) -> EncoderGraphs:
+    if settings.feature_extraction_url:
+        return EncoderGraphsClient(settings.feature_extraction_url, settings.secret())
+    return EncoderGraphsService(Store.at(settings.store()), settings.cache, settings.weights)
+
+
+def model_graphs(settings: Settings) -> ModelGraphs:
+    if settings.model_training_url:
+        return ModelGraphsClient(settings.model_training_url, settings.secret())
+    return ModelGraphsService(Store.at(settings.store()))
+
+
 def query_strategy(settings: Settings) -> QueryStrategy:
     if settings.query_strategy_url:
         return QueryStrategyClient(settings.query_strategy_url, settings.secret())
@@ -67,6 +82,8 @@ def coordinator(settings: Settings) -> Coordinator:
         query_strategy(settings),
         detection(settings),
         exploration(settings),
+        encoder_graphs(settings),
+        model_graphs(settings),
     )
     return Coordinator(
         Backend(Database(settings.database()), store, VectorReader(store), roots, settings.encoder, *workers)
@@ -80,8 +97,13 @@ def public_app(running: Coordinator, settings: Settings) -> FastAPI:
 def service_app(name: str, settings: Settings) -> FastAPI:
     """A worker always does the work itself, though its environment may name its own URL."""
     sides: dict[str, dict[type, Callable[[Settings], object]]] = {
-        "feature-extraction": {FeatureExtraction: feature_extraction},
-        "model-training": {ModelTraining: model_training, Detection: detection, Exploration: exploration},
+        "feature-extraction": {FeatureExtraction: feature_extraction, EncoderGraphs: encoder_graphs},
+        "model-training": {
+            ModelTraining: model_training,
+            Detection: detection,
+            Exploration: exploration,
+            ModelGraphs: model_graphs,
+        },
         "query-strategy": {QueryStrategy: query_strategy},
     }
     local = replace(settings, feature_extraction_url=None, model_training_url=None, query_strategy_url=None)

@@ -8,9 +8,9 @@ from fastapi.responses import StreamingResponse
 
 from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, OneFile, content_of, takes
 from whichnext.services.coordinator.api.call import ThisCall
-from whichnext.services.coordinator.exchange import export, intake
+from whichnext.services.coordinator.exchange import export, intake, model_file
 from whichnext.services.coordinator.exchange.formats import FORMATS
-from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions
+from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions, ModelInput
 
 router = APIRouter(tags=["exchange"])
 
@@ -27,6 +27,18 @@ def export_labels(
     return _download(chunks, form.file_name, form.media_type)
 
 
+@router.get("/export/model", response_class=Response)
+def export_model(
+    call: ThisCall,
+    version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
+    start: Annotated[ModelInput | None, Query(alias="input")] = None,
+    portable: bool = False,
+) -> Response:
+    """The serving model as one ONNX file. A `portable` one has only standard operators, and agrees less closely."""
+    file = model_file.write(call.backend, call.coordinator.trainer, call.project, version, start, portable)
+    return _download(file.chunks, file.name, ANY_FILE, file.size)
+
+
 @router.post("/label-imports", openapi_extra=takes(None, ANY_FILE, MULTIPART))
 def import_labels(call: ThisCall, file: OneFile, options: ImportOptions) -> LabelImport:
     """A file in any format of the export. Nothing is saved unless every row is right; `errors` lists the others."""
@@ -36,6 +48,8 @@ def import_labels(call: ThisCall, file: OneFile, options: ImportOptions) -> Labe
     return report
 
 
-def _download(chunks: Iterator[bytes], name: str, media_type: str) -> Response:
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+def _download(chunks: Iterator[bytes], name: str, media_type: str, size: int | None = None) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'} | (
+        {"Content-Length": str(size)} if size else {}
+    )
     return StreamingResponse(chunks, headers=headers, media_type=media_type)

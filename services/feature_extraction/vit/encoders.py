@@ -57,12 +57,13 @@ class _Files:
         )
 
 
-class _VisionEncoder:
+class VisionEncoder:
     def __init__(self, files: _Files, tower: Tower, resample: Image.Resampling, *, reads_names: bool) -> None:
         """`resample` is the filter that the model was published with."""
         graph, name = compiled(tower, files.graph, samples.pictures), files.source.name
         self._session = open_session(graph.folder)
-        self._resample = resample
+        self.folder = graph.folder
+        self.resample = resample
         meaning = View(name=name, size=tower.width, kind="meaning", reads_names=reads_names)
         textures = [
             View(name=f"{name}.{what}{passed}", size=tower.width, kind="texture") for passed, what in tower.taps
@@ -71,17 +72,17 @@ class _VisionEncoder:
 
     def encode(self, image: Image.Image) -> Array:
         # No crop: a defect at the edge matters.
-        pixels = image.resize((SIDE, SIDE), self._resample).convert("RGB")
+        pixels = image.resize((SIDE, SIDE), self.resample).convert("RGB")
         return run(self._session, np.asarray(pixels, np.float32))
 
 
-class Dinov2(_VisionEncoder):
+class Dinov2(VisionEncoder):
     def __init__(self, source: Source, resources: Resources) -> None:
         files = _Files.of(source, resources)
         super().__init__(files, dinov2.vision_tower(files.checkpoint), Image.Resampling.BICUBIC, reads_names=False)
 
 
-class Siglip2(_VisionEncoder):
+class Siglip2(VisionEncoder):
     def __init__(self, source: Source, resources: Resources) -> None:
         self._files = files = _Files.of(source, resources)
         self._streams = resources.streams

@@ -1,0 +1,62 @@
+"""The exported graph sees the very pixels that the service sees, and so gives its probabilities."""
+
+import io
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from tests.support.client import ok
+from tests.support.deployment import Deployment
+from tests.support.model_file import ModelFile
+from tests.support.palette import encoded
+from whichnext.services.feature_extraction.graphs import pixels
+from whichnext.shared import decoding
+from whichnext.shared.graphs import Builder, declared
+
+
+@pytest.mark.parametrize("resample", [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC])
+def test_shrinking_and_resizing_equal_pillows_to_the_bit(resample):
+    graph = Builder("test")
+    picture = pixels.resized(pixels.shrunk(graph.value("pixels", np.uint8), 40), 24, resample)
+    model = graph.model([declared("pixels", np.uint8, ["h", "w", 3])], {"out": picture}, [1, 24, 24, 3])
+    session, random = onnxruntime.InferenceSession(model.SerializeToString()), np.random.default_rng(0)
+    for size in [(1, 1), (24, 24), (24, 70), (7, 1000), (1000, 7), (160, 200), *random.integers(2, 330, (40, 2))]:
+        noise = random.integers(0, 256, (*size, 3), np.uint8)
+        expected = decoding.decode(encoded(Image.fromarray(noise), "BMP"), 40).resize((24, 24), resample)
+        assert np.array_equal(session.run(None, {"pixels": noise})[0][0], expected), size
+
+
+def photos():
+    """Cuts of many sizes from two photos."""
+    random = np.random.default_rng(0)
+    for name, photo in zip(("pagoda", "flower"), load_sample_images().images, strict=True):
+        for index, (y, x) in enumerate(random.integers(0, 200, (4, 2))):
+            yield f"{name}/{index}.jpg", encoded(Image.fromarray(photo[y : 230 + 2 * y, x : 250 + x + y]), "JPEG")
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"encoder": "dinov2-small", "crop": [0.1, 0, 0.85, 0.9], "tiles": [2, 1]},
+        {"encoder": "siglip2-base+dinov2-small"},
+    ],
+    ids=["crop and tiles", "fusion with names"],
+)
+@pytest.mark.usefixtures("dinov2_weights", "siglip2_weights")
+def test_pixels_give_the_probabilities_of_predict(settings, tmp_path, cache):
+    files = dict(photos())
+    with Deployment(tmp_path, split="crop" in settings, cache=cache) as deployment:
+        project = deployment.project(classes=["pagoda", "flower", "dog"], **settings)
+        project.upload(list(files.items())[:-1])
+        project.label(["pagoda/0.jpg", "flower/0.jpg"])
+        ok(project.post("models"))
+        some = {name: files[name] for name in ("pagoda/1.jpg", "flower/3.jpg")}
+        predictions = project.predict_files(some)
+        for portable, tolerance in [(False, 1e-3), (True, 0.1)][: 1 if "crop" in settings else 2]:
+            file = ModelFile(project, portable=portable)
+            assert (file.domains == {""}) == portable
+            for data, item in zip(some.values(), predictions, strict=True):
+                assert file.gap([item], pixels=np.asarray(Image.open(io.BytesIO(data)))) < tolerance
