@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from whichnext.services.coordinator import jobs, pool, records, spaces
+from whichnext.services.coordinator.auditing import auto_labels
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
 from whichnext.services.coordinator.records import Project, Record
@@ -126,6 +127,7 @@ def _never_seen(image: Record, arrival: Arrival) -> bool:
 
 def _left_pool(backend: Backend, connection: Connection, project: Project, gone: Sequence[Record]) -> None:
     connection.execute(delete(leases).where(leases.c.image_id.in_([image.id for image in gone])))
+    auto_labels.replaced(connection, project.id, [image.id for image in gone])
     removed = sum(image.row is not None for image in gone)
     spaces.pool_changed(connection, project.id, removed=removed, labelled=any(i.answer == Answer.LABELED for i in gone))
     if digests := [image.digest for image in gone if image.digest and not image.path]:

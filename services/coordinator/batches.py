@@ -5,11 +5,13 @@ import time
 from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import jobs, leases, pool, ranking, records, versions, working_set
+from whichnext.services.coordinator.auditing import settling
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Stage, images
 from whichnext.services.coordinator.line import Line, Lines
 from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.ranking import Asked, Ranking
+from whichnext.services.coordinator.owed import Owed, owed
+from whichnext.services.coordinator.ranking import Asked, Pick, Ranking
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.trainer import PATIENCE_SECONDS, Trainer
@@ -41,15 +43,27 @@ class Batches:
         backend, only = self._backend, Filter(request.prefix, request.added_after)
         choice = _strategy(project, request)
         ranking.check(backend, choice, list(project.classes), project.config.task)
-        project, ready = self._with_images(project, only, request.n)
+        settling.wait(backend, project, PATIENCE_SECONDS)
+        with backend.db.read() as connection:
+            all_owed = len(owed(connection, project, request.annotator or "", only, request.n)) == request.n
+        project, ready = (project, False) if all_owed else self._with_images(project, only, request.n)
         version = self._trainer.version(project, complete=wait) if ready else None
         if version and "target_class" in choice.options and version.classes != list(project.classes):
             version = self._trainer.version(project, complete=True)
         if version is None:
             with backend.db.write() as connection:
                 project = records.reload(connection, project.id)
-                newest = versions.latest(connection, project)
-                return receipt.keep(connection, _batch(connection, project, request, only, [], choice.name, newest))
+                first = owed(connection, project, request.annotator or "", only, request.n)
+                # Another caller may have taken them meanwhile, and then there is ranking to do.
+                if not all_owed or len(first) == request.n:
+                    given, newest = (
+                        _handed_out(connection, project, request, links, first, {}),
+                        versions.latest(connection, project),
+                    )
+                    return receipt.keep(
+                        connection, _batch(connection, project, request, only, given, choice.name, newest)
+                    )
+            return self.next(project, request, links, wait=wait, receipt=receipt)
 
         with self._lines.turn(project.id, (choice, only), request.n if request.lease_seconds else 0) as line:
             for attempt in range(_ATTEMPTS):
@@ -111,28 +125,43 @@ def _take(
     if project.space.id != ranked.version.space_id:
         return []
     free = working_set.still_available(connection, project.id, ranked.asked[1], [pick.row for pick in ranked.picks])
-    usable = [pick for pick in ranked.picks if pick.row in free]
-    if len(usable) < request.n and not ranked.exhaustive and not last:
+    first = owed(connection, project, request.annotator or "", ranked.asked[1], request.n)
+    taken, wanted = {one.image_id for one in first}, request.n - len(first)
+    usable = [pick for pick in ranked.picks if pick.row in free and free[pick.row] not in taken]
+    if len(usable) < wanted and not ranked.exhaustive and not last:
         return None
-    picks, ranked.picks = usable[: request.n], usable[request.n :]
-    ids = [free[pick.row] for pick in picks]
-    shown = {free[pick.row]: _current(project, pick.suggestion) for pick in picks}
-    until = time.time() + request.lease_seconds
-    if picks and request.lease_seconds:
-        leases.reserve(connection, project.id, shown, request.annotator or "", until)
+    picks, ranked.picks = usable[:wanted], usable[wanted:]
     if ranked.rotation:
         records.change(connection, project.id, rotation=ranked.rotation.model_dump())
         ranked.rotation = None
-    found = {image.id: image for image in connection.execute(select(images).where(images.c.id.in_(ids)))}
+    return _handed_out(connection, project, request, links, first, {free[pick.row]: pick for pick in picks})
+
+
+def _handed_out(
+    connection: Connection,
+    project: Project,
+    request: BatchRequest,
+    links: Links,
+    first: list[Owed],
+    picks: dict[int, Pick],
+) -> list[BatchItem]:
+    """Reserve them, unless the caller only looks. `picks` are by image id."""
+    reasons = {one.image_id: one.reason for one in first} | {image_id: pick.reason for image_id, pick in picks.items()}
+    shown = dict.fromkeys(reasons) | {image_id: _current(project, pick.suggestion) for image_id, pick in picks.items()}
+    audits, until = {one.image_id: one.audit for one in first}, time.time() + request.lease_seconds
+    if shown and request.lease_seconds:
+        leases.reserve(connection, project.id, shown, request.annotator or "", until)
+    found = {image.id: image for image in connection.execute(select(images).where(images.c.id.in_(shown)))}
     return [
         BatchItem(
             id=found[image_id].name,
             url=links.url(found[image_id]),
-            reason=pick.reason,
+            reason=reason,
             suggestion=shown[image_id],
+            audit=audits.get(image_id),
             lease_expires_at=moment(until) if request.lease_seconds else None,
         )
-        for pick, image_id in zip(picks, ids, strict=True)
+        for image_id, reason in reasons.items()
     ]
 
 

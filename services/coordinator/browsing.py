@@ -14,6 +14,13 @@ from whichnext.services.coordinator.tags import TagReader
 from whichnext.shared.api.pool import ImageInfo, ImagePage, ImageState
 from whichnext.shared.errors import Invalid
 
+_ANSWERED: dict[int, ImageState] = {
+    Answer.LABELED: "labeled",
+    Answer.SKIPPED: "skipped",
+    Answer.AUTO: "auto",
+    Answer.DISPUTED: "disputed",
+}
+
 
 def page(
     connection: Connection,
@@ -29,7 +36,9 @@ def page(
     if label is not None:
         if label not in project.classes:
             raise Invalid(classes.no_such_class(project, label))
-        where.append(classes.labelled_as(project, project.classes[label]))
+        where.append(
+            classes.labelled_as(project, project.classes[label], Answer.AUTO if state == "auto" else Answer.LABELED)
+        )
     if narrowed := state or (label and "labeled"):
         matching = _in_state(project, narrowed)
         few = pool.if_few(connection, matching)
@@ -78,12 +87,14 @@ def _in_state(project: Project, state: str) -> ColumnElement[bool]:
         "leased": open_images & pool.leased(),
         "labeled": pool.at(project.id, answer=Answer.LABELED),
         "skipped": pool.at(project.id, answer=Answer.SKIPPED),
+        "auto": pool.at(project.id, answer=Answer.AUTO),
+        "disputed": pool.at(project.id, answer=Answer.DISPUTED),
     }[state]
 
 
 def _state(image: Record) -> ImageState:
     if image.answer != Answer.NONE:
-        return "labeled" if image.answer == Answer.LABELED else "skipped"
+        return _ANSWERED[image.answer]
     if image.stage != Stage.EMBEDDED:
         return "failed" if image.stage == Stage.FAILED else "embedding"
     return "leased" if image.leased else "unlabeled"

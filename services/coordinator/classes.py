@@ -7,7 +7,8 @@ from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
-from whichnext.services.coordinator import history, pool, records, rule_text
+from whichnext.services.coordinator import history, jobs, pool, records, rule_text
+from whichnext.services.coordinator.auditing import auto_labels, sample
 from whichnext.services.coordinator.db.schema import Answer, answers, classes, image_tags, images
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.tags import Tags
@@ -37,20 +38,17 @@ def no_such_class(project: Project, name: str) -> str:
     return f"{name!r} is not a class of this project (they are: {known}). Add it with PUT /projects/{project.name}."
 
 
-def labelled_as(project: Project, class_id: int) -> ColumnElement[bool]:
-    if project.config.task == "multi":
-        return images.c.id.in_(select(image_tags.c.image_id).where(image_tags.c.class_id == class_id))
-    return pool.at(project.id, answer=Answer.LABELED) & (images.c.class_id == class_id)
+def labelled_as(project: Project, class_id: int, answer: Answer = Answer.LABELED) -> ColumnElement[bool]:
+    tagged = images.c.id.in_(select(image_tags.c.image_id).where(image_tags.c.class_id == class_id))
+    return pool.at(project.id, answer=answer) & (
+        tagged if project.config.task == "multi" else images.c.class_id == class_id
+    )
 
 
 def overview(connection: Connection, project: Project) -> ClassList:
-    if project.config.task == "multi":
-        mine = image_tags.c.class_id.in_(project.class_names)
-        query = select(image_tags.c.class_id, func.count()).where(mine).group_by(image_tags.c.class_id)
-    else:
-        labelled = pool.at(project.id, answer=Answer.LABELED)
-        query = select(images.c.class_id, func.count()).where(labelled).group_by(images.c.class_id)
-    sizes = dict(connection.execute(query).all())
+    column = image_tags.c.class_id if project.config.task == "multi" else images.c.class_id
+    query = select(column, func.count()).select_from(images.outerjoin(image_tags)).group_by(column)
+    sizes = dict(connection.execute(query.where(pool.at(project.id, answer=Answer.LABELED))).all())
     return ClassList(items=[ClassInfo(name=name, labeled=sizes.get(i, 0)) for name, i in project.classes.items()])
 
 
@@ -61,6 +59,7 @@ def add(connection: Connection, project: Project, names: list[str]) -> None:
         raise Invalid(f"That makes more classes than the limit of {limits.CLASSES}. Merge or remove some first.")
     if new:
         connection.execute(insert(classes), [{"project_id": project.id, "name": name} for name in new])
+        sample.outdate(connection, project.id)
         records.revise(connection, project.id)
 
 
@@ -69,6 +68,7 @@ def rename(connection: Connection, project: Project, name: str, to: str) -> None
     if project.classes.get(to, class_id) != class_id:
         raise Conflict(f"There is a class {to!r} already. To join the two, POST classes/merge.")
     connection.execute(update(classes).where(classes.c.id == class_id).values(name=to))
+    auto_labels.class_became(connection, project.id, class_id, class_id)
     _retarget(connection, project, name, to)
 
 
@@ -87,6 +87,7 @@ def merge(connection: Connection, project: Project, name: str, into: str) -> Non
         moved = [replace(o, answer=target) for o in history.standing(connection, project, answers.c.class_id == source)]
     history.rewrite(connection, project, moved)
     connection.execute(delete(classes).where(classes.c.id == source))
+    auto_labels.class_became(connection, project.id, source, target)
     _retarget(connection, project, name, into)
 
 
@@ -95,6 +96,7 @@ def relabel(connection: Connection, project: Project, name: str) -> None:
     class_id = _id(project, name)
     members = select(images.c.id).where(labelled_as(project, class_id))
     history.undo(connection, project, answers.c.image_id.in_(members) | (answers.c.class_id == class_id))
+    auto_labels.class_became(connection, project.id, class_id, None)
 
 
 def remove(connection: Connection, project: Project, name: str) -> None:
@@ -105,6 +107,7 @@ def remove(connection: Connection, project: Project, name: str) -> None:
         raise Conflict(f"A rule gives the class {name!r}. First take it out of the project's `rules`.")
     history.undo(connection, project, answers.c.class_id == class_id)
     connection.execute(delete(classes).where(classes.c.id == class_id))
+    auto_labels.class_became(connection, project.id, class_id, None)
     _retarget(connection, project, name, None)
 
 
@@ -129,4 +132,5 @@ def _retarget(connection: Connection, project: Project, old: str, new: str | Non
         if threshold is not None and new not in project.classes:
             config.thresholds[new] = threshold
     records.change(connection, project.id, config=config.model_dump())
+    jobs.want_rules(connection, project)
     records.revise(connection, project.id)

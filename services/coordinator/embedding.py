@@ -123,7 +123,7 @@ class Embedder:
 def _next_waiting(connection: Connection, project: Project, count: int) -> list[Record]:
     """Labelled images first, as the model waits for them; then in shuffled order."""
     found: list[Record] = []
-    for answer in () if project.space.external else (Answer.LABELED, Answer.NONE, Answer.SKIPPED):
+    for answer in () if project.space.external else sorted(Answer, key=lambda answer: answer != Answer.LABELED):
         query = select(images).where(pool.at(project.id, Stage.WAITING, answer)).order_by(images.c.rank)
         found += connection.execute(query.limit(count - len(found))).all()
     return found

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, insert, select, update
 
 from whichnext.services.coordinator import encoders, history, pool, records, spaces, versions, webhooks
+from whichnext.services.coordinator.auditing import trend
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
@@ -65,7 +66,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         # The pool may have outgrown the geometry while that was built; then this version is born out of date.
         revision = project.revision - (not deferred and spaces.outgrown(connection, project))
         config = project.config
-        sample = _sample(connection, project, THRESHOLD_SAMPLE if config.task == "multi" else 0)
+        sample = _sample(connection, project, THRESHOLD_SAMPLE)
     rows, rounds = np.array([image[:2] for image in found], np.int64).reshape(-1, 2).T
     if config.task == "multi":
         labels = TagReader(project).matrix([image.tags for image in found])
@@ -82,7 +83,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         rounds=rounds,
         learner=LearnerChoice(name=config.learner, options=config.learner_options, task=config.task),
         seed=config.seed,
-        sample=sample,
+        sample=sample if config.task == "multi" else None,
     )
     result = backend.training.fit(request)
     with backend.db.write() as connection:
@@ -99,11 +100,16 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         if result.thresholds is not None or config.thresholds:
             learnt = dict(zip(request.classes, result.thresholds or (), strict=False))
             values["thresholds"] = [(learnt | config.thresholds).get(name) for name in request.classes]
-        connection.execute(insert(schema.versions), {**values, **made, "kept": False})
+        version = connection.execute(
+            insert(schema.versions).returning(schema.versions), {**values, **made, "kept": False}
+        ).one()
         records.change(connection, project.id, last_version=number)
         versions.thin(connection, project.id, number)
         if result.can_predict:
             webhooks.announce(connection, project, "model.ready", version=number, labels=len(rows))
+    if result.can_predict:
+        seen = (labels == 1).any(axis=0) if config.task == "multi" else np.isin(range(len(request.classes)), labels)
+        trend.follow(backend, project, version, rows, sample, np.array(request.classes)[~seen].tolist())
 
 
 def refresh_geometry(backend: Backend, project_id: int) -> bool:
@@ -129,7 +135,7 @@ def _sample(connection: Connection, project: Project, count: int) -> Array:
     query = select(images.c.rank, images.c.row).order_by(images.c.rank).limit(count)
     found = sorted(
         tuple(image)
-        for answer in (Answer if count else ())
+        for answer in Answer
         for image in connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, answer)))
     )
     return np.array([row for _, row in found[:count]], np.int64)

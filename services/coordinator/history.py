@@ -2,23 +2,26 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from whichnext.services.coordinator import records
+from whichnext.services.coordinator import pool, records
+from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.consensus import RULE, Opinion, decide
 from whichnext.services.coordinator.db.database import chunks
-from whichnext.services.coordinator.db.schema import Answer, answers, image_tags, images, label_events, leases
+from whichnext.services.coordinator.db.schema import Answer, answers, images, label_events, leases
 from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.tags import TagReader, Tags
+from whichnext.services.coordinator.tags import TagReader, Tags, answer_columns, index_tags
 from whichnext.shared import metrics
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.labelling import LabelEvent, LabelHistory
 from whichnext.shared.api.pool import Source
 
-RULE = " rule"  # the annotator of the project's rules. No person's name starts with a space.
+WITH_OPINIONS = (Answer.LABELED, Answer.DISPUTED)
 
+_DOUBTFUL_BELOW = 0.7
 _EVENTS = metrics.counter("label_events", "Labels, skips and undos recorded.", "kind")
 
 _IDS: Any = bindparam("ids", expanding=True)
@@ -26,29 +29,18 @@ _APPEND = insert(label_events).returning(label_events.c.id, label_events.c.image
 _WITHDRAW = delete(answers).where(answers.c.image_id == bindparam("image"), answers.c.annotator == bindparam("who"))
 _STANDING = select(answers).where(answers.c.image_id.in_(_IDS))
 _DERIVE = update(images).where(images.c.id == bindparam("image"))
-_RELEASE = delete(leases).where(leases.c.image_id.in_(_IDS)).returning(leases.c.image_id, leases.c.suggested)
-_UNTAG = delete(image_tags).where(image_tags.c.image_id.in_(_IDS))
+_RELEASE = delete(leases).where(leases.c.image_id.in_(_IDS)).returning(leases)
 _DECIDING = (
     select(
-        images.c.id,
-        images.c.class_id.label("old_class_id"),
-        images.c.tags.label("old_tags"),
-        *answers.c["class_id", "tags", "annotator", "event_id"],
-        label_events.c.round,
+        *images.c["id", "rank"],
+        *(column.label(f"old_{column.name}") for column in images.c["answer", "class_id", "tags"]),
+        answers,
+        *label_events.c["round", "agreed", "confidence"],
     )
     .select_from(images.outerjoin(answers).outerjoin(label_events, label_events.c.id == answers.c.event_id))
     .where(images.c.id.in_(_IDS))
-    .order_by(
-        answers.c.annotator != RULE, answers.c.class_id.is_not(None) | answers.c.tags.is_not(None), answers.c.event_id
-    )
+    .order_by(images.c.id, answers.c.event_id)
 )
-
-
-@dataclass(frozen=True)
-class Opinion:
-    image_id: int
-    annotator: str
-    answer: int | Tags | None  # a class id, tags, or None for a skip
 
 
 def source_of(annotator: str) -> Source:
@@ -68,7 +60,7 @@ def record(connection: Connection, project: Project, opinions: Sequence[Opinion]
         already = {_opinion(reader, row) for row in found}
         if new := [opinion for opinion in part if opinion not in already]:
             answered = [opinion.image_id for opinion in new if opinion.annotator != RULE]
-            suggested = dict(connection.execute(_RELEASE, {"ids": answered}).all())
+            suggested = {lease.image_id: lease for lease in connection.execute(_RELEASE, {"ids": answered})}
             _stand(connection, project, new, _append(connection, project, new, "label", suggested))
 
 
@@ -87,6 +79,13 @@ def undo(connection: Connection, project: Project, which: ColumnElement[bool]) -
     for part in chunks([Opinion(image_id, annotator, None) for image_id, annotator in found]):
         _append(connection, project, part, "undo", {})
         _derive(connection, project, [opinion.image_id for opinion in part])
+
+
+def decide_again(connection: Connection, project: Project) -> None:
+    """After a change to how many opinions are asked for."""
+    answered = select(images.c.id).where(pool.at(project.id), images.c.answer.in_(WITH_OPINIONS))
+    for part in chunks(connection.execute(answered).scalars().all()):
+        _derive(connection, project, part)
 
 
 def of_image(connection: Connection, image_id: int) -> LabelHistory:
@@ -112,7 +111,8 @@ def last_event(connection: Connection, project_id: int) -> int:
 
 
 def _opinion(reader: TagReader, row: Record) -> Opinion:
-    return Opinion(row.image_id, row.annotator, row.class_id if row.tags is None else reader.tags(row.tags))
+    answer = row.class_id if row.tags is None else reader.tags(row.tags)
+    return Opinion(row.image_id, row.annotator, answer, bool(row.final))
 
 
 def _append(
@@ -120,7 +120,7 @@ def _append(
     project: Project,
     opinions: Sequence[Opinion],
     action: Literal["label", "merge", "undo"],
-    suggested: dict[int, list[str] | None],
+    suggested: dict[int, Record],
 ) -> dict[tuple[int, str], int]:
     """Write their events, and clear the answers that those supersede."""
     common, reader = (
@@ -132,9 +132,10 @@ def _append(
         label = project.class_names[opinion.answer] if isinstance(opinion.answer, int) else None
         labels = reader.names(opinion.answer.present) if isinstance(opinion.answer, Tags) else None
         kind = "skip" if action == "label" and opinion.answer is None else action
-        shown = suggested.get(opinion.image_id) if kind == "label" else None
-        agreed = None if shown is None else set(shown) == set([label] if labels is None else labels)
-        said = {"kind": kind, "label": label, "labels": labels, "agreed": agreed}
+        said: dict[str, Any] = {"kind": kind, "label": label, "labels": labels, "agreed": None, "confidence": None}
+        if kind == "label" and (lease := suggested.get(opinion.image_id)) and lease.suggested is not None:
+            said["agreed"] = set(lease.suggested) == set([label] if labels is None else labels)
+            said["confidence"] = lease.confidence
         events.append({**common, "image_id": opinion.image_id, "annotator": opinion.annotator, **said})
         _EVENTS.labels(kind).inc()
     connection.execute(_WITHDRAW, [{"image": o.image_id, "who": o.annotator} for o in opinions])
@@ -148,8 +149,8 @@ def _stand(
         {
             "image_id": opinion.image_id,
             "annotator": opinion.annotator,
-            "class_id": opinion.answer if isinstance(opinion.answer, int) else None,
-            "tags": opinion.answer.stored(project) if isinstance(opinion.answer, Tags) else None,
+            **answer_columns(project, opinion.answer),
+            "final": opinion.final,
             "event_id": event_ids[opinion.image_id, opinion.annotator],
         }
         for opinion in opinions
@@ -159,18 +160,34 @@ def _stand(
 
 
 def _derive(connection: Connection, project: Project, image_ids: Collection[int]) -> None:
-    """An image's label is a person's newest. Failing that a skip counts, and failing that a rule."""
-    deciding = {row.id: row for row in connection.execute(_DECIDING, {"ids": list(image_ids)})}.values()
-    rows = []
-    for row in deciding:
-        labelled = row.class_id is not None or row.tags is not None
-        answer = Answer.LABELED if labelled else Answer.NONE if row.event_id is None else Answer.SKIPPED
-        said = {"class_id": row.class_id, "tags": row.tags, "event_id": row.event_id, "round": row.round}
-        rows.append({"image": row.id, "answer": answer, "source": row.event_id and source_of(row.annotator), **said})
+    reader, rows, retagged, retrain = TagReader(project), [], {}, False
+    for image_id, group in groupby(connection.execute(_DECIDING, {"ids": list(image_ids)}), lambda row: row.id):
+        found = list(group)
+        opinions = [_opinion(reader, row) for row in found if row.event_id]
+        decision = decide(opinions, _opinions_wanted(project, found), voting=project.config.opinions > 1)
+        by, old = found[decision.by or 0], found[0]
+        label = answer_columns(project, decision.answer)
+        flags = {"wants_opinion": decision.wants_opinion or None, "contested": decision.contested or None}
+        origin = {"source": by.event_id and source_of(by.annotator), "event_id": by.event_id, "round": by.round}
+        rows.append({"image": image_id, "answer": decision.state, **label, **flags, **origin})
+        if label["tags"] != old.old_tags:
+            retagged[image_id] = label["tags"][0] if label["tags"] else []
+        trained_on = (old.old_class_id, old.old_tags) if old.old_answer == Answer.LABELED else (None, None)
+        retrain |= trained_on != (label["class_id"], label["tags"])
     connection.execute(_DERIVE, rows)
-    if retagged := [row for row in deciding if row.tags != row.old_tags]:
-        connection.execute(_UNTAG, {"ids": [row.id for row in retagged]})
-        if pairs := [{"image_id": row.id, "class_id": tag} for row in retagged if row.tags for tag in row.tags[0]]:
-            connection.execute(insert(image_tags), pairs)
-    if retagged or any(row.class_id != row.old_class_id for row in deciding):
+    index_tags(connection, retagged)
+    sample.answered(connection, project.id, image_ids)
+    if retrain:
         records.revise(connection, project.id)
+
+
+def _opinions_wanted(project: Project, found: Sequence[Record]) -> int:
+    """An image is doubtful if an answer differed from its suggestion, or that was unsure."""
+    on = project.config.opinions_on
+    if on == "doubtful":
+        chosen = any(
+            row.confidence is not None and (not row.agreed or row.confidence < _DOUBTFUL_BELOW) for row in found
+        )
+    else:
+        chosen = on == "all" or found[0].rank % 10_000 < on * 10_000
+    return project.config.opinions if chosen else 1

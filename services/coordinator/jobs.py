@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 IMPORT = "import"
 EMBED = "embed"
 RULES = "rules"
+AUDIT = "audit"
 OPEN = jobs.c.state.in_(("queued", "running"))
 
 _LEASE_SECONDS = 60
@@ -170,7 +171,7 @@ def _claim(backend: Backend, kind: str) -> Record | None:
 
 
 def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> None:
-    """A failed import is over. Embedding is tried again, since its images wait for nothing else."""
+    """A failed import is over. Embedding and audits are tried again, since nothing else would restart them."""
     try:
         step(job)
     except Exception as error:
@@ -181,9 +182,10 @@ def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> N
         if not isinstance(error, NotFound):
             log.error("The %s job failed: %s", job.kind, error, exc_info=not expected)
         with backend.db.write() as connection:
-            if job.kind == EMBED and not isinstance(error, NotFound):
+            if job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound):
                 change(connection, job.id, run_after=time.time() + _RETRY_SECONDS)
-                records.change(connection, job.project_id, problem=detail)
+                if job.kind == EMBED:
+                    records.change(connection, job.project_id, problem=detail)
             else:
                 change(connection, job.id, state="failed", run_after=None, detail=detail)
 

@@ -10,7 +10,7 @@ from whichnext.services.coordinator import classes, history, pool, records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images
-from whichnext.services.coordinator.history import Opinion
+from whichnext.services.coordinator.consensus import RULE, Opinion
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.tags import Tags
@@ -30,6 +30,7 @@ class Entry:
     labels: tuple[Readings, ...] | None  # the class or each tag; None for a skip
     annotator: str
     unknown: tuple[Readings, ...] = ()
+    final: bool = False
     path: str = ""  # in a file: what may resemble an id, where none of `ids` is one
 
 
@@ -39,7 +40,7 @@ def from_json(body: Labels, annotator: str | None = None) -> list[Entry]:
         names = item.labels if item.label is None else [item.label]
         labels = None if names is None else tuple((name,) for name in names)
         unknown = tuple((name,) for name in item.unknown)
-        entries.append(Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown))
+        entries.append(Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown, body.final))
     return entries
 
 
@@ -54,7 +55,7 @@ def undo(backend: Backend, project: Project, name: str, annotator: str | None, r
     """One annotator's answer, or everyone's. A rule's label then counts again."""
     with backend.db.write() as connection:
         which = answers.c.image_id == pool.one(connection, project.id, name).id
-        which &= answers.c.annotator != history.RULE if annotator is None else answers.c.annotator == annotator
+        which &= answers.c.annotator != RULE if annotator is None else answers.c.annotator == annotator
         history.undo(connection, records.reload(connection, project.id), which)
         receipt.keep(connection, None)
 
@@ -109,7 +110,7 @@ def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]
         try:
             if image_id is None:
                 raise Invalid(pool.no_such_image(entry.ids[0]))
-            opinion = Opinion(image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown))
+            opinion = Opinion(image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown), entry.final)
             if opinions.setdefault((image_id, entry.annotator), opinion) != opinion:
                 raise Invalid(f"{entry.ids[0]!r} has another answer earlier in this request. Keep one.")
         except Invalid as problem:

@@ -24,7 +24,11 @@ def reserve(
     connection.execute(delete(leases).where(leases.c.image_id.in_(shown), leases.c.expires_at <= time.time()))
     common = {"project_id": project_id, "annotator": annotator, "expires_at": until}
     connection.execute(
-        insert(leases), [{**common, "image_id": i, "suggested": one and one.names} for i, one in shown.items()]
+        insert(leases),
+        [
+            {**common, "image_id": i, "suggested": one and one.names, "confidence": one and one.confidence}
+            for i, one in shown.items()
+        ],
     )
 
 

@@ -64,6 +64,8 @@ def counts(connection: Connection, project_id: int) -> Counts:
         failed=sum(size for stage, _, size in groups if stage == Stage.FAILED),
         labeled=sum(size for _, answer, size in groups if answer == Answer.LABELED),
         skipped=sum(size for _, answer, size in groups if answer == Answer.SKIPPED),
+        auto=sum(size for _, answer, size in groups if answer == Answer.AUTO),
+        disputed=sum(size for _, answer, size in groups if answer == Answer.DISPUTED),
         leased=connection.execute(select(func.count()).where(live)).scalar_one(),
     )
 

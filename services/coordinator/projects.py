@@ -5,9 +5,11 @@ import uuid
 
 from sqlalchemy import Connection, insert, select
 
-from whichnext.services.coordinator import classes, encoders, jobs, pool, ranking, records, rules, spaces
+from whichnext.services.coordinator import classes, encoders, history, jobs, pool, ranking, records, rules, spaces
+from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.auditing.advice import advice
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.db.schema import Answer, images, projects
+from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
@@ -42,12 +44,14 @@ def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = N
 
 
 def status(connection: Connection, project: Project) -> Status:
+    counts = pool.counts(connection, project.id)
     return Status(
         **project.config.model_dump(),
         name=project.name,
         classes=list(project.classes),
         encoder_identity=project.space.info.identity if project.space.info else None,
-        counts=pool.counts(connection, project.id),
+        counts=counts,
+        advice=advice(connection, project, counts),
         model_version=project.pinned or project.last_version or None,
         problem=project.problem,
     )
@@ -105,11 +109,16 @@ def _new(backend: Backend, connection: Connection, name: str, config: ProjectCon
 
 
 def _updated(backend: Backend, connection: Connection, project: Project, config: ProjectConfig) -> Project:
-    if config.task != project.config.task and pool.count(
-        connection, pool.at(project.id, answer=Answer.LABELED), up_to=1
+    if config.task != project.config.task and (
+        pool.count(connection, pool.at(project.id), images.c.answer.in_(history.WITH_OPINIONS), up_to=1)
+        or sample.newest(connection, project.id)
     ):
-        raise Conflict(f"This project has labels for the task {project.config.task!r}. Start another, and import them.")
+        raise Conflict(
+            f"This project has labels or audits for the task {project.config.task!r}. Start another, and import them."
+        )
     records.change(connection, project.id, config=config.model_dump())
+    if (config.opinions, config.opinions_on) != (project.config.opinions, project.config.opinions_on):
+        history.decide_again(connection, records.reload(connection, project.id))
     if (config.rules, config.task) != (project.config.rules, project.config.task):
         jobs.want(connection, project.id, jobs.RULES)
     if config.encoder_choice() != project.space.encoder:

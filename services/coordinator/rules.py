@@ -8,9 +8,9 @@ from sqlalchemy import delete, select, update
 
 from whichnext.services.coordinator import classes, history, jobs, pool, records, rule_text, spaces
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.consensus import RULE, Opinion
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import answers, images
-from whichnext.services.coordinator.history import RULE, Opinion
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.rule_text import Condition
 from whichnext.services.coordinator.tags import Tags

@@ -19,6 +19,7 @@ from whichnext.services.coordinator import (
     versions,
     webhooks,
 )
+from whichnext.services.coordinator.auditing import settling
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.batches import Batches
 from whichnext.services.coordinator.embedding import Embedder
@@ -64,6 +65,7 @@ class Coordinator:
         self._spawn(partial(webhooks.deliver, backend))
         self._spawn(partial(jobs.work, backend, jobs.RULES, partial(rules.step, backend, self.trainer.retrain)))
         self._spawn(partial(study_machine.work, backend))
+        self._spawn(partial(jobs.work, backend, jobs.AUDIT, partial(settling.step, backend)))
         self._spawn(Janitor(backend).run)
 
     def check_ready(self) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, insert
 
 from whichnext.services.coordinator import admission, encoders, pool, projects, records, spaces
+from whichnext.services.coordinator.auditing import auto_labels
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
@@ -157,6 +158,8 @@ def enter(
     for statement, values_list in ((insert(images), new), (admission.UPDATE_IMAGE, changed)):
         if values_list:
             connection.execute(statement, values_list)
+    if changed:
+        auto_labels.replaced(connection, project.id, [values["image"] for values in changed])
     spaces.pool_changed(connection, project.id, added=len(new) + len(changed), removed=removed, labelled=labelled)
     return outcomes
 

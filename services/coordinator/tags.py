@@ -1,12 +1,14 @@
 """An answer in a project of tags: each tag is present, absent or unknown."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sqlalchemy import Connection, delete, insert
 
+from whichnext.services.coordinator.db.schema import image_tags
 from whichnext.services.coordinator.records import Project
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import UNKNOWN
@@ -27,6 +29,23 @@ class Tags:
         """Either tag makes the joint one present. Otherwise it stays as the target was."""
         present = self.present - {source} | ({target} if source in self.present else set())
         return Tags(present, self.unknown - {source} - present)
+
+
+def answer_columns(project: Project, answer: int | Tags | None) -> dict[str, Any]:
+    """A class id, tags or nothing, as the tables of answers and of images hold it."""
+    tagged = isinstance(answer, Tags)
+    return {
+        "class_id": None if tagged else answer,
+        "tags": answer.stored(project) if isinstance(answer, Tags) else None,
+    }
+
+
+def index_tags(connection: Connection, present: Mapping[int, Iterable[int]]) -> None:
+    """Make these the tags by which each image is counted and found."""
+    if present:
+        connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(present)))
+    if pairs := [{"image_id": image_id, "class_id": tag} for image_id, tags in present.items() for tag in tags]:
+        connection.execute(insert(image_tags), pairs)
 
 
 class TagReader:

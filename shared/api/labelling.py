@@ -44,6 +44,7 @@ class BatchItem(BaseModel):
     url: str | None
     reason: str
     suggestion: Suggestion | None
+    audit: int | None = optional()
     lease_expires_at: datetime | None
 
 
@@ -86,6 +87,7 @@ class LabelItem(Body):
 class Labels(Body):
     annotator: Name | None = None
     labels: Items[LabelItem]
+    final: bool = Field(default=False, description="A review's answers, which outrank all opinions.")
 
 
 class Accepted(BaseModel):
@@ -103,3 +105,31 @@ class LabelEvent(BaseModel):
 
 class LabelHistory(BaseModel):
     items: list[LabelEvent]
+
+
+class Said(BaseModel):
+    annotator: str | None
+    labels: list[str]
+
+
+class Disagreement(BaseModel):
+    id: str
+    url: str | None
+    consensus: list[str] | None = Field(description="What trains meanwhile; null where the annotators are tied.")
+    opinions: list[Said]
+
+
+class Disagreements(BaseModel):
+    items: list[Disagreement]
+    total: int
+
+
+class AnnotatorInfo(BaseModel):
+    name: str | None
+    labels: int
+    compared: int = Field(description="Pairs of their answer and another person's on the same image.")
+    agreement: float | None = Field(description="The share of those pairs that are the same.")
+
+
+class AnnotatorList(BaseModel):
+    items: list[AnnotatorInfo]

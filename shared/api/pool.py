@@ -6,9 +6,9 @@ from pydantic import BaseModel, Field, model_validator
 
 from whichnext.shared.api.base import Body, Items, optional
 
-ImageState = Literal["embedding", "failed", "unlabeled", "leased", "labeled", "skipped"]
+ImageState = Literal["embedding", "failed", "unlabeled", "leased", "labeled", "skipped", "auto", "disputed"]
 
-Source = Literal["human", "rule"]
+Source = Literal["human", "rule", "auto"]
 
 # NaN and null pass here, so that they fail their own item and not the request.
 Vector = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(fail_fast=True)]

@@ -1,10 +1,11 @@
 """Projects and their classes."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
 from whichnext.shared import limits
+from whichnext.shared.api.audits import Advice
 from whichnext.shared.api.base import Body, Name
 from whichnext.shared.contracts.extraction import EncoderChoice, Framing
 from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY
@@ -31,6 +32,8 @@ class ProjectConfig(Body):
     rules: list[Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
         default=[], max_length=limits.RULES, description='Such as "sofa or tv, and no car: indoor".'
     )
+    opinions: int = Field(default=1, ge=1, le=limits.OPINIONS, description="How many people label an image.")
+    opinions_on: Literal["all", "doubtful"] | Share = Field(default="all", description="Which images, or what share.")
     stream_budget: Share = Field(default=0.05, description="The share of streamed images that may be kept.")
     seed: int = Field(default=0, ge=0, lt=2**32)
 
@@ -61,6 +64,8 @@ class Counts(BaseModel):
     labeled: int
     skipped: int
     leased: int
+    auto: int = Field(description="Labelled by the model, under the last audit's bound.")
+    disputed: int = Field(description="Their annotators are tied, so they have no label until reviewed.")
 
 
 class Status(ProjectConfig):
@@ -68,6 +73,7 @@ class Status(ProjectConfig):
     classes: list[str]
     encoder_identity: str | None
     counts: Counts
+    advice: Advice
     model_version: int | None = Field(description="The version that /predict answers with.")
     problem: str | None = Field(description="Why embedding is stalled, if it is.")
 

@@ -6,6 +6,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from pydantic.json_schema import models_json_schema
 
 from whichnext.services.coordinator.api import (
+    audit_routes,
     bodies,
     detection_routes,
     exchange_routes,
@@ -13,6 +14,7 @@ from whichnext.services.coordinator.api import (
     label_routes,
     ml_backend_routes,
     model_routes,
+    opinion_routes,
     overview_routes,
     page_routes,
     project_routes,
@@ -39,6 +41,8 @@ _BELOW_A_PROJECT = (
     study_routes,
     webhook_routes,
     quality_routes,
+    audit_routes,
+    opinion_routes,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}

@@ -16,6 +16,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    text,
 )
 
 
@@ -29,6 +30,8 @@ class Answer(IntEnum):
     NONE = 0
     LABELED = 1
     SKIPPED = 2
+    AUTO = 3  # labelled by the model, under an audit. It never trains.
+    DISPUTED = 4  # its annotators are tied
 
 
 metadata = MetaData(
@@ -117,10 +120,12 @@ images = Table(
     Column("row", BigInteger),  # in the project's current space
     Column("error", Text),
     Column("job_id", Text),  # the import that brought it
-    Column("answer", SmallInteger, nullable=False),  # this and the next five derive from `answers`
+    Column("answer", SmallInteger, nullable=False),  # this and the next seven derive from `answers`
     Column("class_id", Id),
     Column("tags", JSON(none_as_null=True)),
     Column("source", Text),
+    Column("wants_opinion", Boolean),  # these two are true or null
+    Column("contested", Boolean),
     Column("event_id", Id),
     Column("round", BigInteger),
     Column("ruled", BigInteger),  # marks which rules were applied to which vector
@@ -130,6 +135,10 @@ images = Table(
     Index("ix_images_row", "project_id", "row", unique=True),
     Index("ix_images_age", "project_id", "added_at"),
     Index("ix_images_digest", "digest"),
+    *(
+        Index(f"ix_images_{flag}", "project_id", "event_id", sqlite_where=text(f"{flag} IS NOT NULL"))
+        for flag in ("wants_opinion", "contested")
+    ),
     sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
 )
 
@@ -154,6 +163,7 @@ label_events = Table(
     Column("label", Text),
     Column("labels", JSON(none_as_null=True)),
     Column("agreed", Boolean),  # with the suggestion that came with the image, if one did
+    Column("confidence", Double),  # of that suggestion
     Column("round", BigInteger, nullable=False),  # the project's revision at the time
     Column("created_at", Double, nullable=False),
     Index("ix_label_events_project", "project_id", "id"),
@@ -169,6 +179,7 @@ answers = Table(
     Column("annotator", Text, primary_key=True),
     Column("class_id", Id),  # a skip has neither this nor tags
     Column("tags", JSON(none_as_null=True)),  # as `tags.Tags.stored` writes them
+    Column("final", Boolean),  # given in review
     Column("event_id", Id, nullable=False),
     Index("ix_answers_class", "class_id"),
 )
@@ -181,6 +192,7 @@ leases = Table(
     Column("annotator", Text, nullable=False),
     Column("expires_at", Double, nullable=False),
     Column("suggested", JSON(none_as_null=True)),  # the names of the class or tags
+    Column("confidence", Double),
     Index("ix_leases_expiry", "project_id", "expires_at"),
 )
 

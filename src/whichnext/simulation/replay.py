@@ -9,14 +9,16 @@ from typing import Self
 
 import numpy as np
 
+from whichnext.shared.arrays import Array
 from whichnext import wiring
 from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
 from whichnext.services.coordinator.janitor import Janitor
 from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.records import Record
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
-from whichnext.shared.api.projects import ProjectChange, ProjectConfig
+from whichnext.shared.api.projects import ProjectChange, ProjectConfig, Status
 from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.training import PredictRequest
 from whichnext.shared.errors import Invalid
@@ -89,25 +91,39 @@ class Replay:
         while len(self.asked) < min(count, len(self._trial.pool)):
             self._ask(min(count - len(self.asked), limits.BATCH))
 
-    def score(self, top_k: int | None = None) -> Score | TagScore | None:
-        """None while the model has nothing to go on. Tags are given by their thresholds, or else the `top_k` best."""
-        backend, project = self._coordinator.backend, self._coordinator.project(self._name)
-        version = self._coordinator.trainer.version(project, complete=True)
-        if version is None or not version.can_predict:
-            return None
+    def status(self) -> Status:
+        """Once the model holds every label."""
+        self._version()
+        with self._coordinator.backend.db.read() as connection:
+            return projects.status(connection, records.named(connection, self._name))
+
+    def predictions(self) -> tuple[Array, Array]:
+        """The truth and the model's scores for the scored items that were not asked about."""
+        backend, version = self._coordinator.backend, self._version()
+        assert version is not None
         with backend.db.read() as connection:
-            table = spaces.table(connection, records.reload(connection, project.id).space)
+            table = spaces.table(connection, records.named(connection, self._name).space)
         unseen = ~np.isin(self._scored, self.asked)
         scores = backend.training.predict(
             PredictRequest(model=version.key, table=table, rows=self._rows[unseen])
         ).values
-        truth = self._dataset.labels[self._scored[unseen]]
+        return self._dataset.labels[self._scored[unseen]], scores
+
+    def score(self, top_k: int | None = None) -> Score | TagScore | None:
+        """None while the model has nothing to go on. Tags are given by their thresholds, or else the `top_k` best."""
+        version = self._version()
+        if version is None or not version.can_predict:
+            return None
+        truth, scores = self.predictions()
         if not self._dataset.tagged:
             return score(len(self.asked), truth, scores)
         given = np.zeros_like(truth)
         for tags, row in zip(given, scores, strict=True):
             tags[verdicts.given(version, row, top_k)] = True
         return score_tags(len(self.asked), truth, scores, given)
+
+    def _version(self) -> Record | None:
+        return self._coordinator.trainer.version(self._coordinator.project(self._name), complete=True)
 
     def _ask(self, count: int) -> None:
         project, request = self._coordinator.project(self._name), BatchRequest(n=count, lease_seconds=0)

@@ -1,0 +1,89 @@
+"""The model's labels on the images that an audit certifies. They never train, and any answer replaces them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Connection, Select, bindparam, delete, select, update
+
+from whichnext.services.coordinator import pool, records
+from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.audit_tables import audit_images, audits
+from whichnext.services.coordinator.db.schema import Answer, image_tags, images, leases
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.tags import Tags, answer_columns, index_tags
+
+_AT_ONCE = 2000
+_NONE = {"answer": Answer.NONE, "class_id": None, "tags": None, "source": None}
+
+
+def certified(audit: Record) -> Select[*tuple[Any, ...]]:
+    """The images above its threshold that nobody has answered, with the version's columns and its confidence."""
+    threshold = (audit.findings.get("auto_label") or {"threshold": 2})["threshold"]
+    return (
+        select(images.c.id, images.c.name, audit_images.c.given, audit_images.c.confidence)
+        .join_from(audit_images, images, images.c.id == audit_images.c.image_id)
+        .where(audit_images.c.audit_id == audit.id, audit_images.c.confidence >= threshold)
+        .where(audit_images.c.replaced.is_(None), (images.c.answer + 0).in_((Answer.NONE, Answer.AUTO)))
+    )
+
+
+def answer_of(project: Project, audit: Record, given: list[int]) -> int | Tags | None:
+    """In today's classes. None if the class has gone."""
+    living = frozenset(audit.class_ids[column] for column in given) & frozenset(project.class_names)
+    if project.config.task == "single":
+        return next(iter(living), None)
+    return Tags(living, frozenset(project.class_names) - set(audit.class_ids))
+
+
+def apply(backend: Backend, project_id: int, audit: Record | None) -> None:
+    """Put this audit's labels in place of any others, in short transactions."""
+    while True:
+        with backend.db.write() as connection:
+            some = select(images.c.id).where(pool.at(project_id, answer=Answer.AUTO)).limit(_AT_ONCE)
+            if not _withdraw(connection, connection.execute(some).scalars().all()):
+                break
+    after = 0
+    while audit is not None:
+        with backend.db.write() as connection:
+            following = certified(audit).where(audit_images.c.image_id > after).order_by(audit_images.c.image_id)
+            if not (found := connection.execute(following.limit(_AT_ONCE)).all()):
+                return
+            project, after = records.reload(connection, project_id), found[-1].id
+            _label(connection, project, {image.id: answer_of(project, audit, image.given) for image in found})
+
+
+def withdraw_all(connection: Connection, project_id: int) -> None:
+    _withdraw(connection, select(images.c.id).where(pool.at(project_id, answer=Answer.AUTO)).correlate(None))
+
+
+def replaced(connection: Connection, project_id: int, image_ids: Collection[int]) -> None:
+    """No audit speaks for other content under the same id, nor for an image that was deleted."""
+    mine = audit_images.c.audit_id.in_(select(audits.c.id).where(audits.c.project_id == project_id))
+    changed = update(audit_images).where(mine, audit_images.c.image_id.in_(image_ids)).values(replaced=True)
+    if connection.execute(changed).rowcount:
+        labelled = select(images.c.id).where(images.c.id.in_(image_ids), images.c.answer == Answer.AUTO)
+        _withdraw(connection, connection.execute(labelled).scalars().all())
+        sample.answered(connection, project_id, image_ids)
+
+
+def class_became(connection: Connection, project_id: int, old: int, new: int | None) -> None:
+    """A class was merged into another or renamed; or with None, what the model made of it no longer holds."""
+    for audit in connection.execute(select(audits).where(audits.c.project_id == project_id)).all():
+        class_ids = [new if class_id == old else class_id for class_id in audit.class_ids]
+        connection.execute(update(audits).where(audits.c.id == audit.id).values(class_ids=class_ids))
+    sample.outdate(connection, project_id)
+
+
+def _withdraw(connection: Connection, image_ids: Collection[int] | Select[int]) -> int:
+    connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(image_ids)))
+    return connection.execute(update(images).where(images.c.id.in_(image_ids)).values(_NONE)).rowcount
+
+
+def _label(connection: Connection, project: Project, answers: dict[int, int | Tags | None]) -> None:
+    said = {image_id: answer for image_id, answer in answers.items() if answer is not None}
+    if said:
+        labelled = update(images).where(images.c.id == bindparam("image")).values(answer=Answer.AUTO, source="auto")
+        connection.execute(labelled, [{"image": i, **answer_columns(project, answer)} for i, answer in said.items()])
+        connection.execute(delete(leases).where(leases.c.image_id.in_(said)))
+    index_tags(connection, {image_id: answer.present for image_id, answer in said.items() if isinstance(answer, Tags)})

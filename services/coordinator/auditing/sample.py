@@ -1,0 +1,121 @@
+"""An audit's population and the images drawn from it."""
+
+from collections.abc import Collection
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, true, update
+
+from whichnext.services.coordinator import jobs, spaces, verdicts, versions
+from whichnext.services.coordinator.auditing import bounds
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.audit_tables import audit_images, audits
+from whichnext.services.coordinator.db.database import chunks
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.training import PredictRequest
+
+RARE_GIVEN = 2.0  # the `rare_score` of an image that is given the rare class
+
+_NEAR_SHARE = 0.1
+_UPDATE = update(audit_images).where(
+    audit_images.c.audit_id == bindparam("audit"), audit_images.c.image_id == bindparam("image")
+)
+
+
+class Frame(BaseModel):
+    """What is fixed before any answer is seen."""
+
+    thresholds: list[float]  # of confidence, from strict to loose
+    sizes: list[int]  # how many images reach each
+    near: float = 0  # the rare class's score from which an image is a near miss
+    strata: list[int] = []  # how many are given the rare class, are near misses, and are neither
+    uniform: list[int] = []  # after each look, how many of the random order are all drawn
+
+    def stratum(self, rare_scores: Array) -> Array:
+        return np.asarray((rare_scores < RARE_GIVEN).astype(int) + (rare_scores < self.near))
+
+
+def score(backend: Backend, project: Project, audit: Record) -> Frame:
+    """Run the frozen version over the population, and fix the random order and the thresholds."""
+    with backend.db.read() as connection:
+        version = versions.numbered(connection, project, audit.version)
+        members = select(*audit_images.c["image_id", "row"]).where(audit_images.c.audit_id == audit.id)
+        ids, rows = np.array([*map(tuple, connection.execute(members.order_by("image_id")))], np.int64).T
+    order = np.random.default_rng([version.seed, version.number, len(ids)]).permutation(len(ids))
+    confidence, rare = np.empty(len(ids)), np.zeros(len(ids))
+    for part in map(np.array, chunks(range(len(ids)))):
+        with backend.db.read() as connection:
+            table = spaces.table(connection, spaces.load(connection, version.space_id))
+        scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows[part])).values
+        chosen = verdicts.decided(version, scores)
+        certainties = verdicts.certainties(version, scores, chosen)
+        confidence[part] = certainties.min(axis=1) if audit.per_tag else certainties.prod(axis=1)
+        if audit.rare_column is not None:
+            rare[part] = np.where(chosen[:, audit.rare_column], RARE_GIVEN, scores[:, audit.rare_column])
+        columns = (values[part].tolist() for values in (ids, order, confidence, rare))
+        scored = [
+            {
+                "audit": audit.id,
+                "image": i,
+                "position": p,
+                "confidence": c,
+                "rare_score": r,
+                "given": np.flatnonzero(g).tolist(),
+            }
+            for i, p, c, r, g in zip(*columns, chosen, strict=True)
+        ]
+        with backend.db.write() as connection:
+            connection.execute(_UPDATE, scored)
+    thresholds, sizes = bounds.thresholds_of(confidence)
+    frame = Frame(thresholds=thresholds.tolist(), sizes=sizes.tolist())
+    if audit.rare_column is not None:
+        others = rare[rare < RARE_GIVEN]
+        frame.near = float(np.quantile(others, 1 - _NEAR_SHARE)) if len(others) else 0
+        frame.strata = np.bincount(frame.stratum(rare), minlength=3).tolist()
+    return frame
+
+
+def draw(connection: Connection, audit: Record, frame: Frame) -> None:
+    """Draw the looks that `frame` does not have yet, and note them in it.
+
+    For a rare class, half of each goes to the images that are given it and to the near misses, as far as they last.
+    """
+    mine, score = audit_images.c.audit_id == audit.id, audit_images.c.rare_score
+    free = mine & audit_images.c.look.is_(None)
+
+    def take(look: int, which: ColumnElement[bool], count: int) -> int:
+        first = select(audit_images.c.image_id).where(free, which).order_by("position").limit(count)
+        taken = update(audit_images).where(mine, audit_images.c.image_id.in_(first)).values(look=look)
+        return connection.execute(taken).rowcount
+
+    for look, count in list(enumerate(audit.looks))[len(frame.uniform) :]:
+        aimed = 0 if audit.rare_column is None else count // 2
+        given = min(aimed // 2, frame.strata[0]) if aimed else 0
+        near = min(aimed - given, frame.strata[1]) if aimed else 0
+        end = min(audit.population, (frame.uniform or [0])[-1] + count - given - near)
+        taken = take(look, audit_images.c.position < end, count)
+        taken += take(look, score >= RARE_GIVEN, given)
+        taken += take(look, (score < RARE_GIVEN) & (score >= frame.near), near)
+        take(look, true(), count - taken)  # where a stratum ran out, or the order met images that were drawn before
+        frame.uniform.append(end)
+
+
+def answered(connection: Connection, project_id: int, image_ids: Collection[int]) -> None:
+    """Call when these images' answers change, or the images go."""
+    drawn = select(audit_images.c.image_id).where(
+        audit_images.c.audit_id == audits.c.id, audit_images.c.image_id.in_(image_ids), audit_images.c.look.is_not(None)
+    )
+    outdate(connection, project_id, drawn.exists())
+
+
+def outdate(connection: Connection, project_id: int, *which: ColumnElement[bool]) -> None:
+    """Have the findings and the automatic labels worked out again."""
+    stale = update(audits).where(audits.c.project_id == project_id, *which).values(changes=audits.c.changes + 1)
+    if connection.execute(stale).rowcount:
+        jobs.want(connection, project_id, jobs.AUDIT)
+
+
+def newest(connection: Connection, project_id: int) -> Record | None:
+    last = select(func.max(audits.c.id)).where(audits.c.project_id == project_id).scalar_subquery()
+    return connection.execute(select(audits).where(audits.c.id == last)).first()

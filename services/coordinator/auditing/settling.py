@@ -1,0 +1,74 @@
+"""Bringing audits up to date with their answers, as a job."""
+
+import threading
+import time
+from collections import defaultdict
+
+from sqlalchemy import Connection, delete, select, update
+
+from whichnext.services.coordinator import jobs, records
+from whichnext.services.coordinator.auditing import auto_labels, findings, sample
+from whichnext.services.coordinator.auditing.sample import Frame
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.audit_tables import audits
+from whichnext.services.coordinator.records import Project, Record
+
+_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+def step(backend: Backend, job: Record) -> None:
+    with backend.db.read() as connection:
+        project = records.reload(connection, job.project_id)
+    settle(backend, project)
+    with backend.db.write() as connection:
+        if _stale(connection, project.id):
+            jobs.change(connection, job.id, run_after=time.time())
+        else:
+            connection.execute(delete(schema.jobs).where(schema.jobs.c.id == job.id))
+
+
+def settle(backend: Backend, project: Project) -> None:
+    """Now, however long it takes. Only the newest audit labels images, and only once it is done."""
+    with _locks[project.uid]:
+        with backend.db.read() as connection:
+            stale = _stale(connection, project.id)
+        for audit in stale:
+            _settle(backend, project, audit)
+
+
+def wait(backend: Backend, project: Project, seconds: float) -> None:
+    """For the job, so long at most."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with backend.db.read() as connection:
+            if not _stale(connection, project.id):
+                return
+        backend.work[jobs.AUDIT].set()
+        time.sleep(0.01)
+
+
+def _stale(connection: Connection, project_id: int) -> list[Record]:
+    query = select(audits).where(audits.c.project_id == project_id, audits.c.changes != audits.c.settled)
+    return [*connection.execute(query.order_by("id"))]
+
+
+def _settle(backend: Backend, project: Project, audit: Record) -> None:
+    frame = Frame.model_validate(audit.frame) if audit.frame else sample.score(backend, project, audit)
+    this = audits.c.id == audit.id
+    with backend.db.write() as connection:
+        before = connection.execute(select(audits).where(this)).first()
+        if before is None:
+            return
+        sample.draw(connection, before, frame)
+        connection.execute(update(audits).where(this).values(frame=frame.model_dump()))
+    with backend.db.read() as connection:
+        project = records.reload(connection, project.id)
+        found = findings.findings(project, before, frame, findings.answers_of(connection, project, before))
+    with backend.db.write() as connection:
+        connection.execute(update(audits).where(this).values(findings=found.model_dump()))
+        newest = sample.newest(connection, project.id)
+    if newest and newest.id == audit.id:
+        auto_labels.apply(backend, project.id, newest if found.auto_label else None)
+    with backend.db.write() as connection:
+        connection.execute(update(audits).where(this).values(settled=before.changes))

@@ -1,0 +1,67 @@
+"""How much predictions still change for each label, on a fixed random sample of the pool."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from sqlalchemy import delete, insert, select, update
+
+from whichnext.services.coordinator import spaces, verdicts
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.audit_tables import trends
+from whichnext.services.coordinator.records import Project, Record
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.training import PredictRequest
+
+_GROWTH = 1.25
+_FEWEST_NEW = 10
+
+
+class Checkpoint(BaseModel):
+    key: list[Any]  # predictions compare only while this stays the same
+    labels: int
+    rows: list[int]
+    given: list[list[int]]
+
+
+class Summary(BaseModel):
+    labels: int
+    since: int | None = None  # the label count that predictions were compared with
+    changed: float | None = None  # the share of unlabelled images whose prediction changed since then
+    confidence: list[float] = []  # evenly spaced quantiles, over unlabelled images
+
+
+def follow(
+    backend: Backend, project: Project, version: Record, labelled: Array, sample: Array, unseen: list[str]
+) -> None:
+    """Call with each new version. Predictions are compared only each time the labels have grown by a quarter."""
+    mine = trends.c.project_id == project.id
+    with backend.db.read() as connection:
+        stored = connection.execute(select(trends).where(mine)).first()
+        table = spaces.table(connection, spaces.load(connection, version.space_id))
+    key = [version.space_id, version.learner, version.classes, version.thresholds]
+    last = Checkpoint.model_validate(stored.checkpoint) if stored else None
+    if last and (last.key != key or version.labels < last.labels or 2 * len(last.rows) < len(sample)):
+        last = None
+    if stored and last and version.labels < max(_GROWTH * last.labels, last.labels + _FEWEST_NEW):
+        if unseen != stored.unseen:
+            with backend.db.write() as connection:
+                connection.execute(update(trends).where(mine).values(unseen=unseen))
+        return
+    earlier = dict(zip(last.rows, last.given, strict=True)) if last else {}
+    rows = np.setdiff1d(np.union1d(sample, [*earlier]).astype(np.int64), labelled)
+    scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
+    chosen = verdicts.decided(version, scores)
+    given = dict(zip(rows.tolist(), (np.flatnonzero(row).tolist() for row in chosen), strict=True))
+    summary = Summary(labels=version.labels)
+    if last and (changes := [given[row] != before for row, before in earlier.items() if row in given]):
+        summary.since, summary.changed = last.labels, float(np.mean(changes))
+    if len(rows):
+        confidence = verdicts.certainties(version, scores, chosen).prod(axis=1)
+        summary.confidence = np.quantile(confidence, (np.arange(80) + 0.5) / 80).round(5).tolist()
+    kept = {row: given[row] for row in sample.tolist() if row in given}
+    checkpoint = Checkpoint(key=key, labels=version.labels, rows=[*kept], given=[*kept.values()])
+    values = {"unseen": unseen, "checkpoint": checkpoint.model_dump(), "summary": summary.model_dump()}
+    with backend.db.write() as connection:
+        connection.execute(delete(trends).where(mine))
+        connection.execute(insert(trends), {"project_id": project.id, **values})
