@@ -8,9 +8,9 @@ from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import classes, history, pool, records
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.consensus import RULE, Opinion
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images
-from whichnext.services.coordinator.consensus import RULE, Opinion
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.tags import Tags
@@ -40,7 +40,9 @@ def from_json(body: Labels, annotator: str | None = None) -> list[Entry]:
         names = item.labels if item.label is None else [item.label]
         labels = None if names is None else tuple((name,) for name in names)
         unknown = tuple((name,) for name in item.unknown)
-        entries.append(Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown, body.final))
+        entries.append(
+            Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown, body.final)
+        )
     return entries
 
 
@@ -110,7 +112,9 @@ def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]
         try:
             if image_id is None:
                 raise Invalid(pool.no_such_image(entry.ids[0]))
-            opinion = Opinion(image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown), entry.final)
+            opinion = Opinion(
+                image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown), entry.final
+            )
             if opinions.setdefault((image_id, entry.annotator), opinion) != opinion:
                 raise Invalid(f"{entry.ids[0]!r} has another answer earlier in this request. Keep one.")
         except Invalid as problem:

@@ -1,5 +1,7 @@
 """Audits, the automatic labels that they certify, and advice."""
 
+import csv
+
 import numpy as np
 import pytest
 
@@ -185,3 +187,24 @@ def test_an_audit_needs_a_model_and_unlabelled_images(external):
     assert audited(external, 50)["n"] == 1
     assert "nothing to audit" in refusal(external.post("audits", json={"n": 5}), 409)
     refusal(external.get("audits/999999"), 404)
+
+
+def test_an_export_marks_each_row_and_says_what_the_bound_leaves_out(pool):
+    project, _ = pool
+    project.configure(classes=["never seen"])
+    first = audited(project, 200)["id"]
+
+    def rows(**query):
+        return list(csv.DictReader(project.get("export", params=query).text.splitlines()))
+
+    everything, made = rows(include="all"), automatic(project)
+    assert [row["id"] for row in everything] == sorted(made | project.labels())
+    assert {row["id"]: row["label"] for row in everything if row["source"] == "auto"} == made
+    assert {row["bound"].partition(": ")[2] for row in rows(include="auto")} == {"never seen"}
+    assert {row["source"] for row in rows()} == {"human"}
+    for form in ("csv", "jsonl", "coco", "cvat", "label-studio"):
+        file = project.get("export", params={"include": "all", "format": form}).content
+        assert ok(project.post("label-imports", content=file))["not_human"] == len(made)
+    start(project, n=5)
+    assert (rows(include="auto"), len(rows(include="auto", audit=first))) == ([], len(made))
+    refusal(project.get("export", params={"audit": 999999}), 404)

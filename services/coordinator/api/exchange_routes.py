@@ -19,11 +19,16 @@ ImportOptions = Annotated[LabelImportOptions, Query()]
 
 @router.get("/export", response_class=Response)
 def export_labels(
-    call: ThisCall, name: Annotated[str, Query(alias="format")] = "csv", include: Include = "human"
+    call: ThisCall,
+    name: Annotated[str, Query(alias="format")] = "csv",
+    include: Include = "human",
+    audit: Annotated[
+        int | None, Query(ge=1, lt=2**63, description="Whose automatic labels; by default the newest's.")
+    ] = None,
 ) -> Response:
     """`csv`, `jsonl`, `label-studio`, `cvat`, `coco` or `folders`. `auto` are the labels that no person gave."""
     form = FORMATS[name]
-    chunks = export.stream(call.backend, call.project, call.links, form, include)
+    chunks = export.stream(call.backend, call.project, call.links, form, include, audit)
     return _download(chunks, form.file_name, form.media_type)
 
 

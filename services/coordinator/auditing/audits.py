@@ -17,7 +17,8 @@ from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared.api.audits import Audit, AuditList, AuditRequest, Extension, Findings
 from whichnext.shared.api.base import moment
-from whichnext.shared.errors import Conflict, Invalid, NotFound, listing
+from whichnext.shared.errors import Conflict, Invalid, NotFound
+from whichnext.shared.spreadsheet import tags_cell
 
 
 def start(
@@ -100,8 +101,6 @@ def describe(connection: Connection, project: Project, audit: Record, wanted: fl
     """`wanted` is the bound that `more_labels` is about; by default the audit's own."""
     found = Findings.model_validate(audit.findings)
     more, note = _outlook(connection, project, audit, found, wanted or audit.max_error)
-    if found.auto_label and found.unmeasured:
-        note += f" It does not speak for: {listing(found.unmeasured)}."
     return Audit(
         **vars(found),
         id=audit.id,
@@ -115,6 +114,12 @@ def describe(connection: Connection, project: Project, audit: Record, wanted: fl
         note=note,
         created_at=moment(audit.created_at),
     )
+
+
+def guarantee(audit: Record) -> str:
+    words = f"At most {100 * audit.max_error:g}% error{' for each tag' if audit.per_tag else ''}, at 95% confidence"
+    silent = audit.findings.get("unmeasured")
+    return f"{words} (audit {audit.id})." + (f" The bound does not speak for: {tags_cell(silent)}" if silent else "")
 
 
 def _is_done(audit: Record) -> bool:
@@ -150,8 +155,7 @@ def _outlook(
             )
         return left, f"{left} of its images are still to be labelled. Until then it gives no bound."
     if found.auto_label and wanted >= audit.max_error:
-        share = f"{100 * audit.max_error:g}%{' for each tag' if audit.per_tag else ''}"
-        return 0, f"{found.auto_label.count:,} images are labelled with at most {share} error, at 95% confidence."
+        return 0, f"{found.auto_label.count:,} images are labelled for you. {guarantee(audit)}"
     frame = Frame.model_validate(audit.frame)
     tally = findings.answers_of(connection, project, audit).tally(frame, frame.uniform[-1])
     # Strict thresholds see few images, and the true rate only rises from strict to loose.

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, select, update
 
 from whichnext.services.coordinator import pool, records
 from whichnext.services.coordinator.auditing import sample
@@ -17,14 +17,14 @@ _AT_ONCE = 2000
 _NONE = {"answer": Answer.NONE, "class_id": None, "tags": None, "source": None}
 
 
-def certified(audit: Record) -> Select[*tuple[Any, ...]]:
-    """The images above its threshold that nobody has answered, with the version's columns and its confidence."""
+def certified(audit: Record, *columns: ColumnElement[Any]) -> Select[*tuple[Any, ...]]:
+    """These columns and `given`, of the images from its threshold on that nobody has answered."""
     threshold = (audit.findings.get("auto_label") or {"threshold": 2})["threshold"]
     return (
-        select(images.c.id, images.c.name, audit_images.c.given, audit_images.c.confidence)
+        select(*columns, audit_images.c.given)
         .join_from(audit_images, images, images.c.id == audit_images.c.image_id)
         .where(audit_images.c.audit_id == audit.id, audit_images.c.confidence >= threshold)
-        .where(audit_images.c.replaced.is_(None), (images.c.answer + 0).in_((Answer.NONE, Answer.AUTO)))
+        .where(audit_images.c.replaced.is_(None), images.c.answer.in_((Answer.NONE, Answer.AUTO)))
     )
 
 
@@ -46,7 +46,9 @@ def apply(backend: Backend, project_id: int, audit: Record | None) -> None:
     after = 0
     while audit is not None:
         with backend.db.write() as connection:
-            following = certified(audit).where(audit_images.c.image_id > after).order_by(audit_images.c.image_id)
+            following = (
+                certified(audit, images.c.id).where(audit_images.c.image_id > after).order_by(audit_images.c.image_id)
+            )
             if not (found := connection.execute(following.limit(_AT_ONCE)).all()):
                 return
             project, after = records.reload(connection, project_id), found[-1].id

@@ -23,14 +23,21 @@ _LABEL_TITLES = ("labels", "class", "classes", "classname", "category", "tag", "
 
 
 def header(snapshot: Snapshot) -> list[str]:
-    return ["id", "label", "source", "annotator", "labeled_at", *["unknown"] * snapshot.tagged]
+    return [
+        "id",
+        "label",
+        "source",
+        "annotator",
+        "labeled_at",
+        *["unknown"] * snapshot.tagged,
+        *["bound"] * snapshot.audited,
+    ]
 
 
 def cells(snapshot: Snapshot, row: Row) -> list[str]:
-    if not snapshot.tagged:
-        return [row.id, row.labels[0], row.source, row.annotator, row.labeled_at]
-    unknown = spreadsheet.tags_cell(row.unknown) if row.unknown else ""
-    return [row.id, spreadsheet.tags_cell(row.labels), row.source, row.annotator, row.labeled_at, unknown]
+    label = spreadsheet.tags_cell(row.labels) if snapshot.tagged else row.labels[0]
+    unknown = [spreadsheet.tags_cell(row.unknown) if row.unknown else ""] * snapshot.tagged
+    return [row.id, label, row.source, row.annotator, row.labeled_at, *unknown, *[row.bound] * snapshot.audited]
 
 
 def write(snapshot: Snapshot) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Labels out: one snapshot of a project, streamed in any format."""
 
+import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,13 +9,14 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import history, pool, records, sources
+from whichnext.services.coordinator.auditing import audits, auto_labels, sample, settling
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer, images, label_events
 from whichnext.services.coordinator.exchange.formats import Format
 from whichnext.services.coordinator.exchange.rows import HUMAN, Row, Snapshot
 from whichnext.services.coordinator.links import Links
 from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.tags import TagReader
+from whichnext.services.coordinator.tags import TagReader, Tags
 from whichnext.shared import decoding
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.exchange import Include
@@ -25,14 +27,31 @@ _JPEG = b"\xff\xd8"
 _JPEG_HEADER_BYTES = 128 * 1024
 
 
-def stream(backend: Backend, project: Project, links: Links, form: Format, include: Include) -> Iterator[bytes]:
+def stream(
+    backend: Backend, project: Project, links: Links, form: Format, include: Include, audit_id: int | None
+) -> Iterator[bytes]:
+    """The model's labels are those of one audit, by default the newest. An unknown one is refused at once."""
+    if include != "human":
+        settling.settle(backend, project)
+    if audit_id is not None:
+        with backend.db.read() as connection:
+            audits.one(connection, project, audit_id)
+    return _chunks(backend, project, links, form, include, audit_id)
+
+
+def _chunks(
+    backend: Backend, project: Project, links: Links, form: Format, include: Include, audit_id: int | None
+) -> Iterator[bytes]:
     with backend.db.read() as connection:
-        now = records.reload(connection, project.id)
+        now, audit = records.reload(connection, project.id), None
+        if include != "human":
+            audit = audits.one(connection, now, audit_id) if audit_id else sample.newest(connection, now.id)
         snapshot = Snapshot(
             now.name,
             list(now.classes),
             now.config.task == "multi",
-            lambda: _rows(connection, _Files(backend, now, links), include),
+            audit is not None,
+            lambda: _rows(connection, _Files(backend, now, links), include, audit),
         )
         chunk = bytearray()
         for piece in form.write(snapshot):
@@ -85,11 +104,20 @@ class _Picture:
         return start if start.startswith(_JPEG) else b""
 
 
-def _rows(connection: Connection, files: _Files, include: Include) -> Iterator[Row]:
+_FILE = images.c["id", "digest", "path", "size", "modified"]
+
+
+def _rows(connection: Connection, files: _Files, include: Include, audit: Record | None) -> Iterator[Row]:
+    answered = _answered(connection, files, include)
+    # Python and the database both order text by code point.
+    return heapq.merge(answered, _automatic(connection, files, audit), key=lambda row: row.id) if audit else answered
+
+
+def _answered(connection: Connection, files: _Files, include: Include) -> Iterator[Row]:
     project, reader = files.project, TagReader(files.project)
     said = (*label_events.c["annotator", "created_at"], *images.c["name", "class_id", "tags"])
     query = (
-        select(*said, *images.c["id", "digest", "path", "size", "modified"])
+        select(*said, *_FILE)
         .join_from(images, label_events, label_events.c.id == images.c.event_id)
         .where(pool.at(project.id, answer=Answer.LABELED))
         .order_by(images.c.name)
@@ -99,11 +127,23 @@ def _rows(connection: Connection, files: _Files, include: Include) -> Iterator[R
     with connection.execute(query) as found:
         for image in found.yield_per(2000):
             who, when, name, class_id, stored = image[: len(said)]
-            if stored is None:
-                labels, unknown = [project.class_names[class_id]], []
-            else:
-                tags = reader.tags(stored)
-                labels, unknown = reader.names(tags.present), reader.names(tags.unknown)
-            source = history.source_of(who)
-            annotator = who if source == HUMAN else ""
-            yield Row(name, labels, unknown, source, annotator, moment(when).isoformat(), _Picture(files, image))
+            names, source = _names(project, reader, class_id or reader.tags(stored)), history.source_of(who)
+            yield Row(
+                name, *names, source, who if source == HUMAN else "", moment(when).isoformat(), _Picture(files, image)
+            )
+
+
+def _automatic(connection: Connection, files: _Files, audit: Record) -> Iterator[Row]:
+    project, reader = files.project, TagReader(files.project)
+    bound, when = audits.guarantee(audit), moment(audit.created_at).isoformat()
+    with connection.execute(auto_labels.certified(audit, images.c.name, *_FILE).order_by(images.c.name)) as found:
+        for image in found.yield_per(2000):
+            if (answer := auto_labels.answer_of(project, audit, image.given)) is not None:
+                yield Row(image.name, *_names(project, reader, answer), "auto", "", when, _Picture(files, image), bound)
+
+
+def _names(project: Project, reader: TagReader, answer: int | Tags) -> tuple[list[str], list[str]]:
+    """Of the class or the tags, and of the tags that were not judged."""
+    if isinstance(answer, Tags):
+        return reader.names(answer.present), reader.names(answer.unknown)
+    return [project.class_names[answer]], []

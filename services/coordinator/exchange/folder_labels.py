@@ -8,11 +8,11 @@ from sqlalchemy import Connection, exists, select
 
 from whichnext.services.coordinator import classes, history, records
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.consensus import RULE, Opinion
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images, label_events
 from whichnext.services.coordinator.exchange import folders_file, intake
 from whichnext.services.coordinator.exchange.sheet import Notes, is_human
-from whichnext.services.coordinator.history import Opinion
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.tags import Tags
 from whichnext.shared import limits
@@ -21,7 +21,7 @@ from whichnext.shared.errors import Invalid
 
 ANNOTATOR = "folders"
 
-_ANSWERED = exists().where(label_events.c.image_id == images.c.id, label_events.c.annotator != history.RULE)
+_ANSWERED = exists().where(label_events.c.image_id == images.c.id, label_events.c.annotator != RULE)
 
 
 class FolderLabels:

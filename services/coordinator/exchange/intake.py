@@ -12,12 +12,12 @@ from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import classes, history, jobs, labels, records
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.consensus import Opinion
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.exchange import formats, matching
 from whichnext.services.coordinator.exchange.sheet import Sheet
-from whichnext.services.coordinator.history import Opinion
 from whichnext.services.coordinator.labels import Entry, Readings
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.records import Project

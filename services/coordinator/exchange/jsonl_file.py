@@ -21,7 +21,7 @@ def write(snapshot: Snapshot) -> Iterator[str]:
     for row in snapshot.rows():
         answer = {"labels": row.labels, "unknown": row.unknown} if snapshot.tagged else {"label": row.labels[0]}
         line = {"id": row.id, **answer, "source": row.source, "annotator": row.annotator, "labeled_at": row.labeled_at}
-        yield json_text.dumps(line).translate(_LINE_BREAKS) + "\n"
+        yield json_text.dumps({**line, "bound": row.bound} if row.bound else line).translate(_LINE_BREAKS) + "\n"
 
 
 # JSON allows them as they are, but `str.splitlines` and its like would end the line there.

@@ -26,10 +26,16 @@ class Row:
     annotator: str  # empty where no person is named
     labeled_at: str
     picture: Picture
+    bound: str = ""  # of a label by the model: its guarantee, and the classes that this does not speak for
 
     def notes(self) -> dict[str, str | list[str]]:
         """What a format of another tool has no place of its own for."""
-        said: dict[str, str | list[str]] = {"source": self.source, "annotator": self.annotator, "unknown": self.unknown}
+        said: dict[str, str | list[str]] = {
+            "source": self.source,
+            "annotator": self.annotator,
+            "unknown": self.unknown,
+            "bound": self.bound,
+        }
         return {name: value for name, value in said.items() if value}
 
 
@@ -38,4 +44,5 @@ class Snapshot:
     project: str
     classes: list[str]
     tagged: bool
+    audited: bool  # whether rows may have a `bound`
     rows: Callable[[], Iterator[Row]]  # every call gives the same rows, by id

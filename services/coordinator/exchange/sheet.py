@@ -69,7 +69,7 @@ class Sheet:
         names = None if labels is None else tuple(labels)
         who = self.options.annotator or printable((annotator or "").strip())[: limits.NAME_LENGTH]
         readings = tuple(dict.fromkeys(map(printable, ids)))
-        self.entries.append(Entry(place, readings, names, who, tuple(unknown) if self.tagged else (), ids[-1]))
+        self.entries.append(Entry(place, readings, names, who, tuple(unknown) if self.tagged else (), path=ids[-1]))
 
     def add_names(self, place: str, ids: Sequence[str], names: Iterable[str] | None, notes: Notes) -> None:
         labels = None if names is None else [(name,) for name in names]

@@ -10,8 +10,11 @@ from whichnext.client.scope import Scope, body, listed, parts
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import (
     Accepted,
+    AnnotatorInfo,
+    AnnotatorList,
     Batch,
     BatchRequest,
+    Disagreements,
     LabelEvent,
     LabelHistory,
     LabelItem,
@@ -52,10 +55,13 @@ class Labelling(Scope):
     def release(self, ids: Sequence[str] | None = None, *, annotator: str | None = None) -> Leases:
         return self._post(Leases, "/leases/release", body(Release, ids=ids, annotator=annotator))
 
-    def label(self, answers: Answers, *, annotator: str | None = None) -> int:
+    def label(self, answers: Answers, *, annotator: str | None = None, final: bool = False) -> int:
         """A mapping from id to a class or to a list of tags. Each 20,000 are saved together or not at all."""
         items = [_item(*pair) for pair in answers.items()] if isinstance(answers, Mapping) else list(answers)
-        requests = (body(Labels, labels=part, annotator=annotator) for part in parts(items, limits.ITEMS_PER_REQUEST))
+        requests = (
+            body(Labels, labels=part, annotator=annotator, final=final)
+            for part in parts(items, limits.ITEMS_PER_REQUEST)
+        )
         return sum(self._post(Accepted, "/labels", request).accepted for request in requests)
 
     def skip(self, ids: str | Sequence[str], *, annotator: str | None = None) -> int:
@@ -68,8 +74,22 @@ class Labelling(Scope):
     def history(self, image_id: str) -> list[LabelEvent]:
         return self._get(LabelHistory, "/labels", id=image_id).items
 
-    def export(self, to: StrPath, *, format: str = "csv", include: Literal["human", "auto", "all"] = "human") -> Path:
-        return self._download("/export", to, format=format, include=include)
+    def export(
+        self,
+        to: StrPath,
+        *,
+        format: str = "csv",
+        include: Literal["human", "auto", "all"] = "human",
+        audit: int | None = None,
+    ) -> Path:
+        return self._download("/export", to, format=format, include=include, audit=audit)
+
+    def disagreements(self, limit: int | None = None) -> Disagreements:
+        """Settle one with `label(..., final=True)`."""
+        return self._get(Disagreements, "/disagreements", limit=limit)
+
+    def annotators(self) -> list[AnnotatorInfo]:
+        return self._get(AnnotatorList, "/annotators").items
 
 
 def _item(image_id: str, answer: str | Iterable[str]) -> LabelItem:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from whichnext.client.audits import Audits
 from whichnext.client.detection import Detection
 from whichnext.client.exchange import Exchange
 from whichnext.client.labelling import Labelling
@@ -22,7 +23,7 @@ from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import parse
 
 
-class Project(Pool, Detection, Exchange, Labelling, Models):
+class Project(Audits, Pool, Detection, Exchange, Labelling, Models):
     def configure(
         self,
         *,

@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 
-from whichnext.shared.arrays import Array
 from whichnext import wiring
 from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
 from whichnext.services.coordinator.janitor import Janitor
@@ -19,6 +18,7 @@ from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, Status
+from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EXTERNAL
 from whichnext.shared.contracts.training import PredictRequest
 from whichnext.shared.errors import Invalid
