@@ -16,6 +16,7 @@ from whichnext.shared.contracts.training import UNKNOWN
 
 MOST_LABELS = 5000
 
+_RARE_LIFT = 0.2  # logits for each factor e that a tag is rarer than the usual; common ones would crowd it out
 _CALIBRATION = Belief(mean=(1.4, 0.3), common=(0.5, 0.5), own=(0.03, 0.05))
 
 
@@ -62,6 +63,8 @@ def _fit(data: TrainingSet, kernel: Kernel) -> TagProcess:
     trust, prior, wanted = _targets(points, data.labels)
     coefficients, left_out = _regress(gram, kernel.noise, factor, wanted, data.labels != UNKNOWN)
     calibration = fit_sigmoids(_log_odds(prior + _amplitude(prior) * left_out), data.labels, _CALIBRATION)
+    log_counts = np.log(data.counts() + 1)
+    calibration[1] -= _RARE_LIFT * (log_counts - np.average(log_counts, weights=data.counts() + 1))
     return TagProcess(TagModel(kernel, support, coefficients, trust, calibration), data.rows, Spread(kernel, factor))
 
 
@@ -123,7 +126,8 @@ def _log_odds(scores: Array) -> Array:
 
 
 def _tuning_targets(data: TrainingSet, _factor: Array) -> tuple[Array, float]:
-    return _targets(data.points(), data.labels)[2], min(int(np.count_nonzero(data.counts() > 1)), 8)
+    """Mostly absent tags are far from Gaussian, and at full weight would make the kernel too narrow."""
+    return _targets(data.points(), data.labels)[2], 1
 
 
 _RECIPE = tuning.Recipe(first=0.6, other=0.7, smoothed=0.33, unwhitened=0.4, noise=0.1, targets=_tuning_targets)
