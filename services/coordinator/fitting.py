@@ -109,7 +109,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
             webhooks.announce(connection, project, "model.ready", version=number, labels=len(rows))
     if result.can_predict:
         seen = (labels == 1).any(axis=0) if config.task == "multi" else np.isin(range(len(request.classes)), labels)
-        trend.follow(backend, project, version, rows, sample, np.array(request.classes)[~seen].tolist())
+        trend.follow(backend, project, version, rows, sample, seen)
 
 
 def refresh_geometry(backend: Backend, project_id: int) -> bool:

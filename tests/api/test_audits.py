@@ -125,7 +125,7 @@ def test_advice_leads_to_done_but_not_past_an_unmeasured_rare_class(external):
     external.add(np.array(ids)[kept], vectors[kept])
     external.label(["a/0", "b/0"])
     ok(external.post("models"))
-    until(lambda: "No image is labelled c" in external.status()["advice"]["reason"])
+    until(lambda: "No image of c" in external.status()["advice"]["reason"])
     external.label(["c/0"])
     while (advice := external.status()["advice"])["action"] == "keep_labelling":
         assert external.counts()["labeled"] < 100
@@ -155,13 +155,13 @@ def test_a_stratified_audit_bounds_a_rare_class_where_a_plain_one_cannot(externa
 
 @pytest.mark.parametrize("per_tag", [False, True])
 def test_an_error_is_any_wrong_tag_unless_asked_per_tag(deployment, per_tag):
-    """Each tag is answered wrongly on 4% of the images, so 12% have a wrong one."""
+    """Each tag is answered wrongly on 2.5% of the images, so 7.5% have a wrong one."""
     project = deployment.project(classes=list("abc"), encoder="external", task="multi")
     ids, vectors = tagged(700)
     project.add(ids, vectors)
 
     def answer(names, wrong):
-        tags = [set(tags_of(name)) ^ set(wrong[index % 25 : index % 25 + 1]) for index, name in enumerate(names)]
+        tags = [set(tags_of(name)) ^ set(wrong[index % 40 : index % 40 + 1]) for index, name in enumerate(names)]
         ok(
             project.post(
                 "labels", json={"labels": [{"id": i, "labels": [*t]} for i, t in zip(names, tags, strict=True)]}
@@ -169,13 +169,13 @@ def test_an_error_is_any_wrong_tag_unless_asked_per_tag(deployment, per_tag):
         )
 
     answer(ids[:80], "")
-    audit = start(project, n=300, max_error=0.1, per_tag=per_tag)
-    answer(project.ids(300), "abc")
+    audit = start(project, n=400, max_error=0.07, per_tag=per_tag)
+    answer(project.ids(400), "abc")
     found = read(project, audit)
-    assert found["accuracy"]["estimate"] == pytest.approx(0.88, abs=0.01)
+    assert found["accuracy"]["estimate"] == pytest.approx(0.925, abs=0.01)
     assert bool(found["auto_label"]) == per_tag
     if per_tag:
-        assert len(labels := automatic(project)) > 250 and all(tags == tags_of(name) for name, tags in labels.items())
+        assert len(labels := automatic(project)) > 150 and all(tags == tags_of(name) for name, tags in labels.items())
         assert len(project.images(state="auto", label="a")) == sum("a" in tags for tags in labels.values())
 
 

@@ -63,7 +63,7 @@ def _before_auditing(
     stored = connection.execute(select(*trends.c["unseen", "summary"]).where(trends.c.project_id == project.id)).first()
     trend = Summary.model_validate(stored.summary) if stored else None
     if stored and stored.unseen and counts.labeled < _SEARCH * len(project.classes):
-        return _keep(f"No image is labelled {listing(stored.unseen, most=5)} yet.")
+        return _keep(f"No image of {listing(stored.unseen, most=5)} has turned up yet.")
     if not (stored and trend) or trend.changed is None or trend.since is None or not trend.confidence:
         return _keep("There are too few labels yet to see how the model is settling.")
     if counts.embedded + counts.failed < counts.images:
@@ -81,7 +81,7 @@ def _before_auditing(
     )
     if work > _WORTH_AUDITING * unlabelled:
         return _keep(f"{pace}, but an audit would not yet save much of the {unlabelled:,} that are left.")
-    unseen = f" No image is labelled {listing(stored.unseen, most=5)}." if stored.unseen else ""
+    unseen = f" No image of {listing(stored.unseen, most=5)} has turned up." if stored.unseen else ""
     saving = f"An audit of {size:,} should leave people about {work - size:,} of the {unlabelled:,} unlabelled images."
     return Advice(action="audit_now", reason=f"{pace}. {saving}{unseen}", audit_size=size)
 

@@ -58,8 +58,8 @@ def certified(tally: Tally, max_error: float, risk: float) -> int | None:
     Thresholds are tested in an order fixed beforehand, up to the first failure, so they share one risk.
     """
     start = _start(tally.population, int(tally.drawn[-1]), max_error, risk)
-    passes = np.append(_passes(tally, max_error, risk)[start:], False)
-    return start + int(passes.argmin()) - 1 if passes[0] else None
+    passed = np.append(passes(tally, max_error, risk)[start:], False)
+    return start + int(passed.argmin()) - 1 if passed[0] else None
 
 
 def expected(population: Array, drawn: int, error_rates: Array | float) -> Tally:
@@ -72,10 +72,11 @@ def expected(population: Array, drawn: int, error_rates: Array | float) -> Tally
 def fewest_to_certify(population: int, max_error: float, risk: float) -> int:
     """The smallest draw that certifies anything, if it finds no error."""
     whole = np.array([population])
-    return bisect_left(range(population), True, key=lambda n: bool(_passes(expected(whole, n, 0), max_error, risk)[0]))
+    return bisect_left(range(population), True, key=lambda n: bool(passes(expected(whole, n, 0), max_error, risk)[0]))
 
 
-def _passes(tally: Tally, max_error: float, risk: float) -> Array:
+def passes(tally: Tally, max_error: float, risk: float) -> Array:
+    """For each threshold by itself."""
     allowed = np.floor(max_error * (tally.population - tally.labelled) + 1e-9).astype(np.int64)[:, None]
     too_many = allowed + tally.known_errors + 1
     chances = chance_of_so_few(tally.errors, tally.population[:, None], too_many, tally.drawn[:, None])
@@ -83,13 +84,17 @@ def _passes(tally: Tally, max_error: float, risk: float) -> Array:
 
 
 def _start(population: Array, drawn: int, max_error: float, risk: float) -> int:
-    """The strictest threshold at which the expected sample tolerates two errors; for a small one, one or none."""
+    """Where the expected sample first tolerates two errors; for a small one, one or none.
+
+    A large sample starts later still, or a few early errors would waste it.
+    """
     counts = expected(population, drawn, 0).drawn
     # With no error tolerated, a sample just short of the expected one must still pass.
     for tolerated, sure in ((2, counts), (1, counts), (0, counts * 0.85)):
         sure = sure.astype(np.int64)
         errors = np.minimum(sure, tolerated)[:, None]
-        usable = _passes(Tally(population, sure, errors, sure, errors), max_error, risk)
+        usable = passes(Tally(population, sure, errors, sure, errors), max_error, risk)
         if usable.any() and (population[usable.argmax()] <= _ROOM * population[-1] or not tolerated):
-            return int(usable.argmax())
+            least = counts[usable.argmax()]
+            return int(np.searchsorted(counts, max(least, 0.8 * (least * drawn) ** 0.5 if tolerated == 2 else 0)))
     return len(population) - 1

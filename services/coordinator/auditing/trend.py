@@ -31,10 +31,11 @@ class Summary(BaseModel):
     confidence: list[float] = []  # evenly spaced quantiles, over unlabelled images
 
 
-def follow(
-    backend: Backend, project: Project, version: Record, labelled: Array, sample: Array, unseen: list[str]
-) -> None:
-    """Call with each new version. Predictions are compared only each time the labels have grown by a quarter."""
+def follow(backend: Backend, project: Project, version: Record, labelled: Array, sample: Array, seen: Array) -> None:
+    """Call with each new version. `seen` marks the classes that have labels.
+
+    Predictions are compared only each time the labels have grown by a quarter.
+    """
     mine = trends.c.project_id == project.id
     with backend.db.read() as connection:
         stored = connection.execute(select(trends).where(mine)).first()
@@ -44,7 +45,7 @@ def follow(
     if last and (last.key != key or version.labels < last.labels or 2 * len(last.rows) < len(sample)):
         last = None
     if stored and last and version.labels < max(_GROWTH * last.labels, last.labels + _FEWEST_NEW):
-        if unseen != stored.unseen:
+        if (unseen := _unseen(version, seen, last)) != stored.unseen:
             with backend.db.write() as connection:
                 connection.execute(update(trends).where(mine).values(unseen=unseen))
         return
@@ -61,7 +62,17 @@ def follow(
         summary.confidence = np.quantile(confidence, (np.arange(80) + 0.5) / 80).round(5).tolist()
     kept = {row: given[row] for row in sample.tolist() if row in given}
     checkpoint = Checkpoint(key=key, labels=version.labels, rows=[*kept], given=[*kept.values()])
-    values = {"unseen": unseen, "checkpoint": checkpoint.model_dump(), "summary": summary.model_dump()}
+    values = {
+        "unseen": _unseen(version, seen, checkpoint),
+        "checkpoint": checkpoint.model_dump(),
+        "summary": summary.model_dump(),
+    }
     with backend.db.write() as connection:
         connection.execute(delete(trends).where(mine))
         connection.execute(insert(trends), {"project_id": project.id, **values})
+
+
+def _unseen(version: Record, seen: Array, checkpoint: Checkpoint) -> list[str]:
+    """A class that the model finds by its name alone is never asked about, and needs no label."""
+    found = {column for columns in checkpoint.given for column in columns}
+    return [name for column, name in enumerate(version.classes) if not seen[column] and column not in found]

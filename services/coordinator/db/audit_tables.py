@@ -45,7 +45,7 @@ trends = Table(
     "trends",
     metadata,
     owner("project", primary_key=True),
-    Column("unseen", JSON, nullable=False),  # the classes without a label
+    Column("unseen", JSON, nullable=False),  # the classes that are neither labelled nor predicted
     Column("checkpoint", JSON, nullable=False),
     Column("summary", JSON, nullable=False),
 )

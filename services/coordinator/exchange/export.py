@@ -28,7 +28,8 @@ _JPEG_HEADER_BYTES = 128 * 1024
 
 
 def stream(
-    backend: Backend, project: Project, links: Links, form: Format, include: Include, audit_id: int | None = None) -> Iterator[bytes]:
+    backend: Backend, project: Project, links: Links, form: Format, include: Include, audit_id: int | None = None
+) -> Iterator[bytes]:
     """The model's labels are those of one audit, by default the newest. An unknown one is refused at once."""
     if include != "human":
         settling.settle(backend, project)
