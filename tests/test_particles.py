@@ -21,7 +21,7 @@ from whichnext.services.model_training.particles.samples import Example
 from whichnext.services.model_training.particles.service import DetectionService
 from whichnext.shared import voc
 from whichnext.shared.api.detection import DetectorRequest, DetectorSettings
-from whichnext.shared.errors import Invalid
+from whichnext.shared.errors import Invalid, Unavailable
 
 XML = voc_xml("a.png", [[0, 10, 20, 30]], label="célula")
 
@@ -109,7 +109,7 @@ def test_a_voc_file_belongs_to_the_nearest_image_of_its_name(tmp_path):
         voc_folder.read(write(tmp_path, {"d.xml": voc_xml("d.png", [])}))
 
 
-def test_training_resumes_after_a_stop_without_repeating_a_label(tmp_path):
+def test_training_resumes_after_an_outage_and_a_stop_without_repeating_a_label(tmp_path):
     pixels, truth = micrograph(0)
     with Deployment(tmp_path) as first:
         project = first.project("p", encoder="external")
@@ -118,7 +118,12 @@ def test_training_resumes_after_a_stop_without_repeating_a_label(tmp_path):
         ok(project.post("boxes", json={"images": [{"id": "a", "boxes": drawn}]}))
 
     class Stopping(DetectionService):
+        answers = False
+
         def fit_detector(self, request):
+            if not self.answers:
+                self.answers = True
+                raise Unavailable("It is restarting.")
             backend.stopping.set()
             return super().fit_detector(request)
 

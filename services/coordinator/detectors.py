@@ -21,7 +21,7 @@ from whichnext.shared.api.detection import LABELS_PER_DETECTOR, DetectorRequest,
 from whichnext.shared.api.pool import Job
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.detection import SMALLEST, BoxedPicture, DetectorFit, PrepareRequest, ShapesRequest
-from whichnext.shared.errors import BadImage, Conflict, Invalid, listing
+from whichnext.shared.errors import BadImage, Conflict, Invalid, Unavailable, listing
 
 KIND = "detector"
 FOLDER = "detectors"
@@ -33,6 +33,7 @@ _WINDOWS = 400_000_000
 _STORED_BYTES = 2**31
 
 _REPORT_SECONDS = 0.5
+_ATTEMPTS = 8  # over two minutes
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,22 @@ def start(backend: Backend, project: Project, request: DetectorRequest, receipt:
 
 def work(backend: Backend) -> None:
     """Until the service stops."""
-    jobs.work(backend, KIND, partial(run, backend))
+    jobs.work(backend, KIND, partial(_attempt, backend))
 
 
-def run(backend: Backend, job: Record) -> None:
+def _attempt(backend: Backend, job: Record) -> None:
+    """The training service may be restarting, so the job waits for it a while."""
+    try:
+        _run(backend, job)
+    except Unavailable as error:
+        if (attempts := job.spec.get("attempts", 0) + 1) >= _ATTEMPTS:
+            raise
+        spec, later = {**job.spec, "attempts": attempts}, time.time() + 2 ** (attempts - 1)
+        with backend.db.write() as connection:
+            jobs.change(connection, job.id, spec=spec, run_after=later, detail=str(error))
+
+
+def _run(backend: Backend, job: Record) -> None:
     """Progress counts each image once for reading it, and once for each label."""
     labels, finished = job.spec["labels"], job.spec["finished"]
     with backend.db.read() as connection:
@@ -106,7 +119,7 @@ def run(backend: Backend, job: Record) -> None:
         version = {"project_id": project.id, "number": (connection.execute(last).scalar() or 0) + 1, "job_id": job.id}
         content = {"settings": job.spec["settings"], "images": len(usable), "labels": [*map(finished.get, labels)]}
         connection.execute(insert(detector_versions), {**version, **content, "created_at": time.time()})
-        jobs.change(connection, job.id, state="done", run_after=None, spec={})
+        jobs.change(connection, job.id, state="done", run_after=None, spec={}, detail=None)
 
 
 def unneeded(connection: Connection, project: Project, keys: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """The detection side of the model-training service."""
 
+import math
 import threading
 from functools import partial
 
@@ -9,7 +10,7 @@ from whichnext.services.model_training.particles import drawing, training, windo
 from whichnext.services.model_training.particles.detector import Detector
 from whichnext.services.model_training.particles.samples import Example
 from whichnext.services.model_training.particles.windows import Picture
-from whichnext.shared import metrics
+from whichnext.shared import decoding, metrics
 from whichnext.shared.arrays import largest
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.detection import (
@@ -26,21 +27,22 @@ from whichnext.shared.foreground import foreground
 from whichnext.shared.store import Store
 
 _DETECTION = metrics.histogram("detection_seconds", "Time to search one image for particles.")
-_AT_ONCE = 4  # pictures in memory
+_LARGE_PIXELS = 30_000_000
 
 
 class DetectionService:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._detectors: Recent[Detector] = Recent(64)
-        self._room = threading.Semaphore(_AT_ONCE)
+        self._usual, self._large = threading.Semaphore(4), threading.Semaphore(1)  # pictures in memory
 
     def plan_shapes(self, request: ShapesRequest) -> Shapes:
         return Shapes(values=windows.shapes_for(request.boxes))
 
     def prepare_picture(self, request: PrepareRequest) -> Prepared:
-        picture = Picture.read(self._bytes(request.file), request.shapes)
-        self._store.put_matrix(request.key, picture.pixels())
+        with self._room_for(data := self._bytes(request.file)):
+            picture = Picture.read(data, request.shapes)
+            self._store.put_matrix(request.key, picture.pixels())
         most = max(windows.count(picture.size, shapes) for shapes in request.shapes)
         return Prepared(windows=most, stored_bytes=picture.pixels().nbytes)
 
@@ -55,8 +57,7 @@ class DetectionService:
 
     def detect(self, request: DetectRequest) -> Detected:
         detectors = [self._detector(key) for key in request.detectors.values()]
-        with self._room, foreground(), _DETECTION.time():
-            data = self._bytes(request.file)
+        with self._room_for(data := self._bytes(request.file)), foreground(), _DETECTION.time():
             picture = Picture.read(data, [request.magnification * one.shapes for one in detectors])
             found, scores = zip(
                 *(one.detect(picture, request.threshold, request.magnification) for one in detectors), strict=True
@@ -66,6 +67,9 @@ class DetectionService:
             legend = [*zip(request.detectors, request.colours, strict=True)]
             drawn = drawing.drawn(data, picture.size, boxes, labels, legend) if request.draw else None
         return Detected(size=picture.size, boxes=boxes, scores=all_scores[order], labels=labels, drawing=drawn)
+
+    def _room_for(self, data: bytes) -> threading.Semaphore:
+        return self._large if math.prod(decoding.upright_size(data)) > _LARGE_PIXELS else self._usual
 
     def _detector(self, key: str) -> Detector:
         return self._detectors.get(key, lambda: Detector.of(self._store.get_arrays(key)[0]))
