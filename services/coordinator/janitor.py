@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _SWEEP_SECONDS = 60
 _IMAGE_SWEEP_SECONDS = 3600
 _JOB_SECONDS = 7 * 24 * 3600
-_DERIVED = ("vectors", "geometry", "names", "models", "evidence", detectors.FOLDER)
+_DERIVED = ("vectors", "geometry", "names", "models", "evidence", "exports", detectors.FOLDER)
 
 
 class Janitor:
