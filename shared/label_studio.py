@@ -20,3 +20,8 @@ def choices(entries: Iterable[Mapping[str, Any]], control: str | None = None) ->
     chosen = (name for entry in mine for name in entry.get("value", {}).get("choices", ()))
     # A nested choice may come as the path that leads to it.
     return list(dict.fromkeys(str(name[-1] if isinstance(name, list) and name else name) for name in chosen))
+
+
+def connection_name(project: str) -> str:
+    """`project` is `ID.SECONDS`, its number and when it was made, as Label Studio gives it to an ML backend."""
+    return f"label-studio {project}"

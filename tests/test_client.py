@@ -10,10 +10,11 @@ import psutil
 import pytest
 
 from tests.support.deployment import TOKEN, Deployment, Process
+from tests.support.docs import DOCS, examples
 from tests.support.files import bad_among_good, write
 from tests.support.palette import blobs, picture, pictures, truth
 from whichnext import Client
-from whichnext.client import files
+from whichnext.client.project import Project
 from whichnext.shared.errors import Conflict, Invalid, NotFound, Unauthorized, Unavailable
 
 COLOURS = ["red", "green", "blue"]
@@ -152,9 +153,9 @@ def test_a_busy_server_is_asked_again_as_often_as_allowed(server):
 
 def test_uploads_are_split_by_count_and_by_bytes(server):
     project = Client(server.url, TOKEN, transport=(wire := Wire())).project("split", encoder="palette")
-    project.upload({f"{index}.png": picture("red") for index in range(files.CALL_FILES + 1)})
-    project.upload({f"{index}.jpg": bytes(files.CALL_BYTES // 2) for index in range(3)})
-    assert [request.read().count(b"filename=") for request in wire.requests[1:]] == [files.CALL_FILES, 1, 2, 1]
+    project.upload({f"{index}.png": picture("red") for index in range(65)})
+    project.upload({f"{index}.jpg": bytes(32 * 2**20) for index in range(3)})
+    assert [request.read().count(b"filename=") for request in wire.requests[1:]] == [64, 1, 2, 1]
 
 
 def test_a_download_that_breaks_off_leaves_no_file(server, tmp_path):
@@ -191,3 +192,20 @@ def test_a_local_client_opens_no_port_and_shares_or_frees_its_folder(tmp_path, m
 def test_a_remote_client_imports_no_service():
     probe = "import sys, whichnext; print('httpx' in sys.modules); whichnext.Client; print('fastapi' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).split() == ["False", "False"]
+
+
+def test_the_examples_of_the_docs_run_and_every_method_is_listed(tmp_path, monkeypatch, capsys):
+    photos = {
+        name.replace("red", "cat").replace("blue", "dog"): data for name, data in pictures(12, ("red", "blue")).items()
+    }
+    write(
+        tmp_path, {"new.jpg": picture("blue", kind="JPEG"), **{f"photos/{name}": data for name, data in photos.items()}}
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WHICHNEXT_ENCODER", "palette")
+    exec(examples("client.md"), {"input": truth})
+    printed = capsys.readouterr().out.splitlines()
+    assert (printed[0], "'horse' is not a class" in printed[1]) == ("dog", True)
+    assert len((tmp_path / "labels.csv").read_text().splitlines()) == 21
+    text = (DOCS / "client.md").read_text()
+    assert [name for name in dir(Project) if not name.startswith("_") and f"`{name}`" not in text] == []

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from whichnext.shared import decoding, folders, limits
+from whichnext.shared import decoding, folders
+from whichnext.shared.calls import in_calls
 from whichnext.shared.errors import BadImage, NotFound
 
 StrPath = str | os.PathLike[str]
@@ -15,9 +16,6 @@ Content = StrPath | bytes | BadImage  # an error stands for a file that cannot b
 Entry = tuple[str, Content]
 Files = StrPath | Mapping[str, Content] | Iterable[StrPath | Entry]
 Progress = Callable[[int, int], object]  # takes how many are done, and of how many
-
-CALL_FILES = 64
-CALL_BYTES = 32 * limits.MIB
 
 
 def entries(files: Files) -> list[Entry]:
@@ -29,16 +27,7 @@ def entries(files: Files) -> list[Entry]:
 
 
 def calls(files: Sequence[Entry]) -> Iterator[list[tuple[str, bytes | BadImage]]]:
-    call: list[tuple[str, bytes | BadImage]] = []
-    size = 0
-    for name, content in files:
-        call.append((name, data := _read(content)))
-        size += len(data) if isinstance(data, bytes) else 0
-        if len(call) == CALL_FILES or size >= CALL_BYTES:
-            yield call
-            call, size = [], 0
-    if call:
-        yield call
+    return in_calls((name, _read(content)) for name, content in files)
 
 
 @contextmanager

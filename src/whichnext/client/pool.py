@@ -22,6 +22,7 @@ from whichnext.shared.errors import BadImage, Invalid, NotFound, Unavailable
 
 _SIGNED = "/signed/"
 _POLL_SECONDS = 0.1
+_CALL_NUMBERS = 8_000_000
 
 
 class Pool(Scope):
@@ -88,7 +89,7 @@ class Pool(Scope):
         }
         outcomes: list[Outcome] = []
         with reading.reporting("Uploading", progress) as report:
-            for part in parts(ids, min(limits.ITEMS_PER_REQUEST, reading.CALL_BYTES // (4 * rows.shape[1]) + 1)):
+            for part in parts(ids, min(limits.ITEMS_PER_REQUEST, _CALL_NUMBERS // rows.shape[1] + 1)):
                 npz.write(file := io.BytesIO(), part, rows.shape[1], [rows[len(outcomes) :][: len(part)]])
                 outcomes += self._post(Outcomes, "/vectors", content=file.getvalue(), **request).items
                 report(len(outcomes), len(ids))
