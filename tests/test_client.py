@@ -82,9 +82,13 @@ def test_a_bad_file_fails_in_its_own_place(colours, tmp_path):
     assert (found["blue.png"].label, "cannot be read" in found["gone.png"].error) == ("blue", True)
 
 
-def test_a_folder_is_imported_in_place(colours, server):
+def test_a_folder_is_imported_in_place_and_searched(colours, server):
     folder = write(server.root / colours.name, pictures(2))
-    assert colours.wait_for(colours.import_folder(folder)).added == 6
+    assert colours.wait_for(colours.import_folder(folder, labels_from_folders=True)).added == 6
+    assert [(item.name, item.labeled) for item in colours.progress().classes] == [(name, 2) for name in COLOURS]
+    queries = [{"text": "blue"}, {"like": "blue/0.png"}, {"file": folder / "blue/1.png"}]
+    assert [colours.search(**query, limit=1)[0].label for query in queries] == ["blue"] * 3
+    assert len(colours.map()) == 6
 
 
 def test_any_number_of_vectors_goes_in_and_out(client):

@@ -196,7 +196,7 @@ def test_suggestions_that_an_import_dropped_are_sent_again(client, start, ann):
 
     sync = start(colours(client).name, window=1)
     sync.http.event_hooks["request"].append(drop)
-    ann.answer(ann.next_task(sync.number), "red")
+    ann.answer(first := ann.next_task(sync.number), truth(image(first)))
     sync.step()
     task = ann.next_task(sync.number)
     assert [choices(prediction["result"]) for prediction in task["predictions"]] == [[truth(image(task))]]

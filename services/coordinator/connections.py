@@ -14,7 +14,7 @@ from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits
-from whichnext.shared.api.platforms import Matches, NoteChanges, NotePage, Run
+from whichnext.shared.api.platforms import KnownImages, NoteChanges, NotePage, Run
 from whichnext.shared.errors import Conflict
 
 
@@ -53,12 +53,12 @@ def some(connection: Connection, project: Project, name: str, keys: Sequence[str
     return _read(connection, project, name, notes.c.key.in_(keys), len(keys))
 
 
-def matches(backend: Backend, project: Project, digests: Sequence[str]) -> Matches:
+def matches(backend: Backend, project: Project, digests: Sequence[str]) -> KnownImages:
     # By digest alone, as the planner would otherwise walk the project's index.
     query = select(images.c.digest, images.c.name, images.c.project_id).order_by(images.c.id.desc())
     with backend.db.read() as connection:
         found = [row for part in chunks(digests) for row in connection.execute(query.where(images.c.digest.in_(part)))]
-    return Matches(ids={row.digest: row.name for row in found if row.project_id == project.id})
+    return KnownImages(ids={row.digest: row.name for row in found if row.project_id == project.id})
 
 
 def _named(project: Project, name: str) -> ColumnElement[bool]:

@@ -48,5 +48,5 @@ class Digests(Body):
     sha256: Items[Annotated[str, Field(pattern="^[0-9a-f]{64}$")]]
 
 
-class Matches(BaseModel):
+class KnownImages(BaseModel):
     ids: dict[str, str] = Field(description="By digest, the oldest image with those bytes.")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path
 from whichnext.services.coordinator import connections, subscriptions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
-from whichnext.shared.api.platforms import Digests, Matches, NoteChanges, NotePage, Run, Subscribe, Webhook, WebhookList
+from whichnext.shared.api.platforms import Digests, KnownImages, NoteChanges, NotePage, Run, Subscribe, Webhook, WebhookList
 
 router = APIRouter(tags=["platforms"])
 
@@ -47,6 +47,6 @@ def read_notes(call: ThisCall, connection: str, cursor: str = "") -> NotePage:
 
 
 @router.post("/images/matches", openapi_extra=takes(Digests))
-def match_images(call: ThisCall, body: Body) -> Matches:
+def match_images(call: ThisCall, body: Body) -> KnownImages:
     """Which of these files the project already holds, under whatever id."""
     return connections.matches(call.backend, call.project, body.parse(Digests).sha256)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import JsonValue
 
 from whichnext.client.scope import Scope, body, segment
-from whichnext.shared.api.platforms import Digests, Event, Matches, NotePage, Run, Subscribe, Webhook, WebhookList
+from whichnext.shared.api.platforms import Digests, Event, KnownImages, NotePage, Run, Subscribe, Webhook, WebhookList
 
 
 class Platforms(Scope):
@@ -21,7 +21,7 @@ class Platforms(Scope):
 
     def match_images(self, sha256: Sequence[str]) -> dict[str, str]:
         """By digest, the id under which the project already holds those bytes."""
-        return self._post(Matches, "/images/matches", body(Digests, sha256=sha256)).ids
+        return self._post(KnownImages, "/images/matches", body(Digests, sha256=sha256)).ids
 
     def claim_connection(self, run: Run) -> None:
         self._session.send("POST", self._path + "/connections", json=run.model_dump())

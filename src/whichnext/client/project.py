@@ -8,6 +8,7 @@ from whichnext.client.detection import Detection
 from whichnext.client.exchange import Exchange
 from whichnext.client.labelling import Labelling
 from whichnext.client.models import Models
+from whichnext.client.overview import Overview
 from whichnext.client.platforms import Platforms
 from whichnext.client.pool import Pool
 from whichnext.client.scope import body, segment
@@ -24,7 +25,7 @@ from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import parse
 
 
-class Project(Audits, Pool, Detection, Exchange, Labelling, Models, Platforms):
+class Project(Audits, Pool, Detection, Exchange, Labelling, Models, Overview, Platforms):
     def configure(
         self,
         *,
