@@ -1,5 +1,6 @@
 """The Python client, over HTTP and in process."""
 
+import csv
 import subprocess
 import sys
 import uuid
@@ -14,8 +15,11 @@ from tests.support.docs import DOCS, examples
 from tests.support.files import bad_among_good, write
 from tests.support.palette import blobs, picture, pictures, truth
 from whichnext import Client
+from whichnext.cli import predicting
 from whichnext.client.project import Project
 from whichnext.shared.errors import Conflict, Invalid, NotFound, Unauthorized, Unavailable
+from whichnext.shared.settings import Settings
+from whichnext.shared.spreadsheet import tags_cell
 
 COLOURS = ["red", "green", "blue"]
 
@@ -213,3 +217,19 @@ def test_the_examples_of_the_docs_run_and_every_method_is_listed(tmp_path, monke
     assert len((tmp_path / "labels.csv").read_text().splitlines()) == 21
     text = (DOCS / "client.md").read_text()
     assert [name for name in dir(Project) if not name.startswith("_") and f"`{name}`" not in text] == []
+
+
+def test_the_predict_command_puts_all_tags_in_one_cell(tmp_path, capsysbinary):
+    mixed = {f"{name}/{index}.png": picture(name) for name in ("red", "blue", "magenta") for index in range(4)}
+    tags = {"red": ["red"], "blue": ["blue"], "magenta": ["red", "blue"]}
+    with Client.local(tmp_path / "data") as client:
+        project = client.project(classes=["red", "blue"], task="multi", encoder="palette")
+        project.upload(mixed)
+        project.label({name: tags[truth(name)] for name in mixed})
+        project.wait_until_embedded()
+        project.train()
+    new = write(tmp_path / "new", {"both.png": picture("magenta"), "empty.png": b""})
+    assert not predicting.predict(Settings(data=tmp_path / "data", token=TOKEN), "default", [new])
+    header, both, empty = csv.reader(capsysbinary.readouterr().out.decode().splitlines())
+    assert (header, both[1]) == (["id", "label", "confidence", "error"], tags_cell(["red", "blue"]))
+    assert (empty[0], "empty" in empty[3]) == ((new / "empty.png").as_posix(), True)

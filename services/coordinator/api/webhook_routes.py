@@ -7,7 +7,16 @@ from fastapi import APIRouter, Path
 from whichnext.services.coordinator import connections, subscriptions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
-from whichnext.shared.api.platforms import Digests, KnownImages, NoteChanges, NotePage, Run, Subscribe, Webhook, WebhookList
+from whichnext.shared.api.platforms import (
+    Digests,
+    KnownImages,
+    NoteChanges,
+    NotePage,
+    Run,
+    Subscribe,
+    Webhook,
+    WebhookList,
+)
 
 router = APIRouter(tags=["platforms"])
 

@@ -11,6 +11,8 @@ from whichnext.shared.api.models import Prediction
 from whichnext.shared.errors import NotFound
 from whichnext.shared.settings import Settings
 
+_HEADER = ["id", "label", "confidence", "error", "objects"]
+
 
 def existing(settings: Settings) -> Settings:
     if not (settings.database_url or settings.data.is_dir()):
@@ -29,15 +31,13 @@ def predict(settings: Settings, name: str, paths: list[Path]) -> bool:
     succeeded = True
     with Client.from_settings(existing(settings), retries=0, background=False) as client, terminal.progress() as bars:
         project = client.project(name)
-        status = project.status()
-        columns = ["id", "label", "confidence", "error", *["objects"] * ("objects" in status.encoder.split("+"))]
-        bar, header = bars.add_task("Predicting", total=len(entries)), [columns]
-        for part in project.predict_in_parts(entries, top_k=1 if status.task == "single" else None):
-            rows = [_row(item)[: len(columns)] for item in part.predictions]
-            sys.stdout.buffer.write(spreadsheet.lines(header + rows).encode())
+        bar, width = bars.add_task("Predicting", total=len(entries)), 0
+        for part in project.predict_in_parts(entries, top_k=1 if project.status().task == "single" else None):
+            rows = [*([] if width else [_HEADER]), *map(_row, part.predictions)]
+            width = width or len(_HEADER) - all(item.objects is None for item in part.predictions)
+            sys.stdout.buffer.write(spreadsheet.lines(row[:width] for row in rows).encode())
             succeeded &= all(item.error is None for item in part.predictions)
-            header = []
-            bars.advance(bar, len(rows))
+            bars.advance(bar, len(part.predictions))
     return succeeded
 
 

@@ -46,9 +46,24 @@ class Pool(Scope):
                 report(len(outcomes), len(entries))
         return outcomes
 
-    def import_folder(self, source: StrPath, *, id_prefix: str = "", replace: bool = False, copy: bool = False, labels_from_folders: bool = False) -> Job:
+    def import_folder(
+        self,
+        source: StrPath,
+        *,
+        id_prefix: str = "",
+        replace: bool = False,
+        copy: bool = False,
+        labels_from_folders: bool = False,
+    ) -> Job:
         """Start reading a folder that lies below one of the service's allowed roots."""
-        request = body(Import, source=str(source), id_prefix=id_prefix, replace=replace, copy=copy, labels_from_folders=labels_from_folders)
+        request = body(
+            Import,
+            source=str(source),
+            id_prefix=id_prefix,
+            replace=replace,
+            copy=copy,
+            labels_from_folders=labels_from_folders,
+        )
         return self._post(Job, "/imports", request)
 
     def wait_for(self, job: Job, *, progress: Progress | None = None) -> Job:
