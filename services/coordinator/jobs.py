@@ -108,9 +108,10 @@ def settle_imports(connection: Connection, project: Project) -> bool:
     return bool(finished)
 
 
-def describe(connection: Connection, job_id: str) -> Job:
+def describe(connection: Connection, job_id: str, *, only: int | None = None) -> Job:
+    """With `only`, a project's id, no other project's job is found."""
     job = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
-    if job is None:
+    if job is None or only not in (None, job.project_id):
         raise NotFound(f"There is no job {job_id!r}. Finished jobs are kept for a week.")
     project, progress = records.reload(connection, job.project_id), Progress(**job.progress)
     is_open = job.state in ("queued", "running")

@@ -12,7 +12,7 @@ _RECENT_LABELS = 50
 _RECENT_EVENTS = 5_000  # bounds the search where most labels came without a suggestion
 
 
-def of(backend: Backend, project: Project) -> Progress:
+def of(backend: Backend, project: Project, *, blind: bool) -> Progress:
     newest_first = (
         select(label_events.c.image_id, label_events.c.agreed)
         .where(label_events.c.project_id == project.id)
@@ -20,8 +20,11 @@ def of(backend: Backend, project: Project) -> Progress:
     )
     with backend.db.read() as connection:
         project = records.reload(connection, project.id)
+        status = projects.status(connection, project)
+        if blind:
+            return Progress(uid=project.uid, status=status, classes=[], agreement=[])
         events = connection.execute(newest_first.limit(_RECENT_EVENTS)).all()
-        status, balance = projects.status(connection, project), classes.overview(connection, project)
+        balance = classes.overview(connection, project)
     # Only an image's last word counts: an accepted suggestion that was undone is no agreement.
     last: dict[int, bool | None] = {}
     for image_id, agreed in events:

@@ -22,7 +22,10 @@ _NAME = re.compile(rf"\w[\w .-]{{0,{limits.NAME_LENGTH - 1}}}")
 _FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed", "task", "thresholds"}
 
 
-def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT) -> Status:
+def put(
+    backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT, *, only: int | None = None
+) -> Status:
+    """With `only`, a project's id, no other is changed or created."""
     if not _NAME.fullmatch(name):
         raise Invalid(
             f"A project's name has up to {limits.NAME_LENGTH} letters, digits, spaces and `_.-`, "
@@ -32,7 +35,7 @@ def put(backend: Backend, name: str, change: ProjectChange, receipt: Receipt = N
         before = records.find(connection, name)
     _check(backend, change, _merged(backend, before, change), list(before.classes) if before else [])
     with backend.db.write() as connection:
-        before = records.find(connection, name)
+        before = records.find(connection, name) if only is None else records.reload(connection, only)
         config = _merged(backend, before, change)
         project = _updated(backend, connection, before, config) if before else _new(backend, connection, name, config)
         if "encoder" in change.model_fields_set:
@@ -57,10 +60,11 @@ def status(connection: Connection, project: Project) -> Status:
     )
 
 
-def every(backend: Backend) -> ProjectList:
+def every(backend: Backend, *, only: int | None = None) -> ProjectList:
     with backend.db.read() as connection:
         ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None)).order_by("name"))
-        return ProjectList(items=[status(connection, records.reload(connection, i)) for i in ids.scalars().all()])
+        shown = [i for i in ids.scalars() if only in (None, i)]
+        return ProjectList(items=[status(connection, records.reload(connection, i)) for i in shown])
 
 
 def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) -> None:

@@ -95,7 +95,7 @@ class Coordinator:
 
     def train(self, project: Project, request: TrainRequest, receipt: Receipt = NO_RECEIPT) -> VersionInfo:
         if change := request.model_dump(exclude_none=True):
-            projects.put(self.backend, project.name, ProjectChange(**change))
+            projects.put(self.backend, project.name, ProjectChange(**change), only=project.id)
         version = self.trainer.version(project, complete=True)
         if version is None:
             raise Conflict("There is nothing to train on yet. Add vectors first.")

@@ -1,18 +1,23 @@
 """The FastAPI app that every service starts from."""
 
+import copy
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
 from http import HTTPMethod
 from importlib.metadata import version
 
 import anyio.to_thread
-from fastapi import FastAPI, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from fastapi import Depends, FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.registry import Collector
+from prometheus_client.samples import Sample
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whichnext.shared import metrics
+from whichnext.shared.http.caller import Caller
 from whichnext.shared.http.guard import Access, Guard
 from whichnext.shared.http.problems import answer_with_problems
 
@@ -21,11 +26,26 @@ _LATENCY = metrics.histogram("http_request_seconds", "Time to answer a request."
 _THREADS = 128  # callers that wait for a model each hold one
 
 
+class Policy:
+    """What a service knows about its own routes. As it stands, it suits one that takes only the server's token."""
+
+    async def admit(self, request: Request) -> None:
+        """Runs once the route is known and before its body is read, and raises to refuse."""
+
+    def route(self, scope: Scope) -> str:
+        """The template that labels a request's metrics."""
+        return str(getattr(scope.get("route"), "path_format", "unmatched"))
+
+    def shows(self, caller: Caller, sample: Sample) -> bool:
+        return True
+
+
 def service_app(
     service: str,
     access: Access,
     body_limit: Callable[[str, str], int],
     check_ready: Callable[[], object],
+    policy: Policy,
     *collectors: Collector,
 ) -> FastAPI:
     """With the guard, problem documents, health checks and metrics. `body_limit` takes a path and a media type."""
@@ -33,6 +53,7 @@ def service_app(
         title=f"whichnext {service}",
         version=version("whichnext"),
         lifespan=_lifespan,
+        dependencies=[Depends(policy.admit)],
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
@@ -40,7 +61,7 @@ def service_app(
     app.state.access = access
     answer_with_problems(app)
     app.add_middleware(Guard, access=access, body_limit=body_limit)
-    app.add_middleware(_Measured, service=service)
+    app.add_middleware(_Measured, service=service, policy=policy)
 
     @app.get("/healthz", tags=["operations"])
     async def healthz() -> dict[str, str]:
@@ -54,8 +75,8 @@ def service_app(
         return {"status": "ready"}
 
     @app.get("/metrics", tags=["operations"], response_class=Response)
-    def prometheus_metrics() -> Response:
-        text = b"".join(generate_latest(source) for source in (metrics.REGISTRY, *collectors))
+    def prometheus_metrics(request: Request) -> Response:
+        text = generate_latest(_Shown((metrics.REGISTRY, *collectors), partial(policy.shows, request.state.caller)))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return app
@@ -67,10 +88,23 @@ async def _lifespan(_app: FastAPI) -> AsyncIterator[None]:
     yield
 
 
+@dataclass
+class _Shown(Collector):
+    sources: Iterable[Collector]
+    shows: Callable[[Sample], bool]
+
+    def collect(self) -> Iterator[Metric]:
+        for source in self.sources:
+            for family in map(copy.copy, source.collect()):
+                family.samples = list(filter(self.shows, family.samples))
+                yield family
+
+
 class _Measured:
-    def __init__(self, app: ASGIApp, service: str) -> None:
+    def __init__(self, app: ASGIApp, service: str, policy: Policy) -> None:
         self._app = app
         self._service = service
+        self._policy = policy
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -86,9 +120,7 @@ class _Measured:
             return await self._app(scope, receive, noted)
         finally:
             # Templates and known methods only: no caller may create series at will.
-            route = getattr(scope.get("route"), "path_format", "unmatched")
-            if "project" in scope.get("path_params", ()) and "{project}" not in route:
-                route = "/projects/{project}" + route  # FastAPI reports a route without the prefix it was included at
+            route = self._policy.route(scope)
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
             _REQUESTS.labels(self._service, method, route, status).inc()
             _LATENCY.labels(self._service, method, route).observe(time.perf_counter() - started)

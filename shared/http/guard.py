@@ -9,12 +9,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whichnext.shared import limits
 from whichnext.shared.errors import Forbidden, TooLarge, Unauthorized, WhichnextError
+from whichnext.shared.http.caller import SERVER, Caller, Keyring
 from whichnext.shared.http.problems import problem
 from whichnext.shared.settings import Settings
 
@@ -33,6 +35,7 @@ class Access:
     token: str
     names: frozenset[str]  # host names that the service answers to
     any_address: bool  # it listens beyond loopback, so callers may name it by any IP address
+    keyring: Keyring | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Access":
@@ -42,35 +45,52 @@ class Access:
         loopback = address.is_loopback if address else settings.host == "localhost"
         return cls(settings.secret(), frozenset(filter(None, names)), not loopback)
 
-    def check(self, scope: Scope) -> None:
+    async def identify(self, scope: Scope) -> Caller | None:
+        """None on a path that needs no token."""
         path, headers = scope["path"], Headers(scope=scope)
+        self._check_whence(path, headers)
+        if _is_open(path):
+            return None
+        offered, caller = _offered_token(path, headers), None
+        holder = None if offered else self._ticket_holder(scope)
+        if hmac.compare_digest(offered, self.token.encode()) or holder == "":
+            return SERVER
+        if self.keyring and offered:
+            caller = await run_in_threadpool(self.keyring.by_secret, offered)
+        elif self.keyring and holder:
+            caller = await run_in_threadpool(self.keyring.by_id, holder)
+        if caller is None:
+            cause = "This token is unknown here, or was revoked. " if offered else ""
+            raise Unauthorized(
+                f"{cause}Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the server's."
+            )
+        return caller
+
+    def with_ticket(self, caller: Caller, path: str, query: str) -> str:
+        """A query that stands in for a token, briefly and for one GET: a browser's download sends no header."""
+        terms = f"{int(time.time()) + _TICKET_SECONDS}.{caller.id or ''}"
+        return f"{query}{_TICKET}{terms}.{self._signature(path, query, terms)}"
+
+    def _check_whence(self, path: str, headers: Headers) -> None:
         host = headers.get("host", "")
         name = _host_name(host)
         address = _address(name)
         if name not in self.names and not (address and (self.any_address or address.is_loopback)):
             raise Forbidden(f"This service does not answer to the host {host!r}. Start it with --allow-host NAME.")
-        if path.startswith(SIGNED_PREFIX):
-            return
-        origin = headers.get("origin")
+        origin = None if path.startswith(SIGNED_PREFIX) else headers.get("origin")
         if origin is not None and origin.partition("://")[2].lower() != host.lower():
             raise Forbidden(f"Pages from {origin!r} may not call this service. Call it from a server instead.")
-        known = hmac.compare_digest(_offered_token(path, headers), self.token.encode())
-        if not (known or _is_open(path) or self._has_ticket(scope)):
-            raise Unauthorized("Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the token.")
 
-    def with_ticket(self, path: str, query: str) -> str:
-        """A query that stands in for the token, briefly and for one GET: a browser's download sends no header."""
-        return f"{query}{_TICKET}{self._ticket(path, query, str(int(time.time()) + _TICKET_SECONDS))}"
-
-    def _has_ticket(self, scope: Scope) -> bool:
+    def _ticket_holder(self, scope: Scope) -> str | None:
+        """The id of the token that a valid ticket stands for, which is empty for the server's own."""
         query, _, ticket = scope["query_string"].decode("latin-1").rpartition(_TICKET)
-        until = ticket.partition(".")[0]
-        genuine = hmac.compare_digest(ticket.encode(), self._ticket(scope["path"], query, until).encode())
-        return genuine and scope["method"] == "GET" and time.time() < int(until)
+        terms, _, signature = ticket.rpartition(".")
+        until, _, holder = terms.partition(".")
+        genuine = hmac.compare_digest(signature.encode(), self._signature(scope["path"], query, terms).encode())
+        return holder if genuine and scope["method"] == "GET" and time.time() < int(until) else None
 
-    def _ticket(self, path: str, query: str, until: str) -> str:
-        signed = repr(("ticket", path, query, until)).encode()
-        return f"{until}.{hmac.new(self.token.encode(), signed, 'sha256').hexdigest()}"
+    def _signature(self, path: str, query: str, terms: str) -> str:
+        return hmac.new(self.token.encode(), repr(("ticket", path, query, terms)).encode(), "sha256").hexdigest()
 
 
 class Guard:
@@ -89,7 +109,7 @@ class Guard:
         left = limit = limits.MIB if _is_open(path) else self._body_limit(path, media_type)
         too_large = f"The body is over the limit of {limit // limits.MIB} MiB. Split it into several requests."
         try:
-            self._access.check(scope)
+            scope["state"] = {**scope.get("state", {}), "caller": await self._access.identify(scope)}
             if int(headers.get("content-length", 0)) > limit:
                 raise TooLarge(too_large)
         except WhichnextError as error:

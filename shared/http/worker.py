@@ -9,14 +9,14 @@ from fastapi.concurrency import run_in_threadpool
 from whichnext.shared import limits
 from whichnext.shared.contracts.wire import Wire
 from whichnext.shared.errors import Invalid
-from whichnext.shared.http.app import service_app
+from whichnext.shared.http.app import Policy, service_app
 from whichnext.shared.http.client import MSGPACK
 from whichnext.shared.http.guard import Access
 
 
 def worker_app(name: str, services: Mapping[type, object], access: Access) -> FastAPI:
     """`services` maps each protocol to the class that serves it."""
-    app = service_app(name, access, lambda _path, _media: 2 * limits.UPLOAD_BYTES, lambda: None)
+    app = service_app(name, access, lambda _path, _media: 2 * limits.UPLOAD_BYTES, lambda: None, Policy())
     for protocol, service in services.items():
         for method, declared in vars(protocol).items():
             if not method.startswith("_"):

@@ -1,5 +1,6 @@
 """The coordinator's HTTP app."""
 
+from dataclasses import replace
 from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -20,16 +21,19 @@ from whichnext.services.coordinator.api import (
     project_routes,
     quality_routes,
     study_routes,
+    token_routes,
     webhook_routes,
 )
+from whichnext.services.coordinator.api.permissions import PROJECT_PATH, Permissions
 from whichnext.services.coordinator.gauges import Gauges
 from whichnext.services.coordinator.receipts import Replay
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.services.coordinator.tokens import StoredKeyring
 from whichnext.shared.http.app import service_app
 from whichnext.shared.http.guard import Access
 from whichnext.shared.http.problems import MEDIA_TYPE, Problem
 
-_AT_THE_ROOT = (project_routes, image_routes, page_routes, study_routes, ml_backend_routes)
+_AT_THE_ROOT = (project_routes, image_routes, page_routes, study_routes, ml_backend_routes, token_routes)
 _BELOW_A_PROJECT = (
     exchange_routes,
     label_routes,
@@ -50,16 +54,18 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 def coordinator_app(coordinator: Coordinator, access: Access, public_url: str | None) -> FastAPI:
-    app = service_app("coordinator", access, bodies.body_limit, coordinator.check_ready, Gauges(coordinator.backend))
+    access = replace(access, keyring=StoredKeyring(coordinator.backend.db))
+    policy = Permissions(routes.router for routes in _BELOW_A_PROJECT)
+    app = service_app(
+        "coordinator", access, bodies.body_limit, coordinator.check_ready, policy, Gauges(coordinator.backend)
+    )
     app.description = "Every route below `/projects/{project}` is also at the root, for the project `default`."
     app.state.coordinator, app.state.public_url = coordinator, public_url
     app.add_exception_handler(Replay, _replayed)
     for routes in _AT_THE_ROOT:
         app.include_router(routes.top, responses=_PROBLEMS)
     for routes in _BELOW_A_PROJECT:
-        app.include_router(
-            routes.router, prefix="/projects/{project}", dependencies=[Depends(_named)], responses=_PROBLEMS
-        )
+        app.include_router(routes.router, prefix=PROJECT_PATH, dependencies=[Depends(_named)], responses=_PROBLEMS)
         app.include_router(routes.router, responses=_PROBLEMS)
     generated = app.openapi
     app.openapi = lambda: _completed(generated())  # type: ignore[method-assign]

@@ -15,7 +15,8 @@ from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared.api.projects import ProjectChange
-from whichnext.shared.errors import Invalid
+from whichnext.shared.errors import Invalid, Unauthorized
+from whichnext.shared.http.caller import Caller
 from whichnext.shared.settings import DEFAULT_PROJECT
 
 _KEY_LENGTH = 255
@@ -37,15 +38,24 @@ class Call:
         return self.coordinator.backend
 
     @property
+    def caller(self) -> Caller:
+        """Only on routes that need a token."""
+        caller: Caller = self.request.state.caller
+        return caller
+
+    @property
     def name(self) -> str:
         return str(self.request.path_params.get("project", DEFAULT_PROJECT))
 
     @cached_property
     def project(self) -> Project:
-        """The routes at the root work as they stand: their project is created on first use."""
+        """The routes at the root work as they stand: their project is created on an administrator's first use."""
         with self.backend.db.read() as connection:
-            if "project" in self.request.path_params:
-                return records.named(connection, self.name)
+            if "project" in self.request.path_params or not self.caller.all_powerful:
+                project = records.named(connection, self.name)
+                if not self.caller.reaches(project.id):
+                    raise Unauthorized("This token's project was deleted meanwhile. Ask an administrator for another.")
+                return project
             if found := records.find(connection, self.name):
                 return found
         projects.put(self.backend, self.name, ProjectChange())
@@ -66,7 +76,9 @@ class Call:
         fingerprint = sha256(repr((self.request.method, route, sorted(self.request.query_params.items()))).encode())
         for part in [getattr(self.request.state, "body", b"")] if content is None else content:
             fingerprint.update(sha256(part).digest())
-        receipt = Receipt(key, self.name, fingerprint.hexdigest(), status)
+        # Each token has its own keys, or one could fetch the answer that another got. No name holds a slash.
+        scope = f"{self.name}/{self.caller.id}" if self.caller.id else self.name
+        receipt = Receipt(key, scope, fingerprint.hexdigest(), status)
         with self.backend.db.read() as connection:
             receipt.replay(connection)
         return receipt

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from whichnext.services.coordinator import boxes, detections, detectors
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
@@ -75,4 +76,5 @@ def list_detectors(call: ThisCall) -> DetectorList:
 @router.post("/detect", openapi_extra=takes(DetectInput, MULTIPART))
 def detect(call: ThisCall, body: Body, query: Annotated[DetectQuery, Query()]) -> Detections:
     """Boxes, best first, and a count for each image. Nothing is stored."""
-    return detections.detect(call.backend, call.project, body.files or body.parse(DetectInput), query)
+    given = body.files or permissions.readable(call.caller, body.parse(DetectInput))
+    return detections.detect(call.backend, call.project, given, query)

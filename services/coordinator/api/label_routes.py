@@ -5,6 +5,7 @@ import io
 from fastapi import APIRouter
 
 from whichnext.services.coordinator import history, labels, leases, pool
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import CSV, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.exchange_routes import ImportOptions
@@ -21,18 +22,20 @@ router = APIRouter(tags=["labelling"])
 @router.post("/next-batch", openapi_extra=takes(BatchRequest, required=False))
 def next_batch(call: ThisCall, body: Body, wait: bool = False) -> Batch:
     """Reserves what it returns. It waits up to two seconds for a model that holds every label, or fully with `wait`."""
-    request, receipt = body.parse(BatchRequest), call.receipt()
+    request, receipt = permissions.own(call.caller, body.parse(BatchRequest)), call.receipt()
     return call.coordinator.batches.next(call.project, request, call.links, wait=wait, receipt=receipt)
 
 
 @router.post("/leases/renew", openapi_extra=takes(Renewal, required=False))
 def renew_leases(call: ThisCall, body: Body) -> Leases:
-    return leases.change(call.backend, call.project, body.parse(Renewal), call.receipt())
+    request = permissions.own(call.caller, body.parse(Renewal))
+    return leases.change(call.backend, call.project, request, call.receipt())
 
 
 @router.post("/leases/release", openapi_extra=takes(Release, required=False))
 def release_leases(call: ThisCall, body: Body) -> Leases:
-    return leases.change(call.backend, call.project, body.parse(Release), call.receipt())
+    request = permissions.own(call.caller, body.parse(Release))
+    return leases.change(call.backend, call.project, request, call.receipt())
 
 
 @router.post("/labels", openapi_extra=takes(Labels, CSV))
@@ -40,12 +43,16 @@ def post_labels(call: ThisCall, body: Body, options: ImportOptions) -> LabelImpo
     """All or nothing, and on disk before the answer. Repeating it changes nothing. JSON takes only `annotator`."""
     receipt = call.receipt()
     if body.media_type == CSV:
+        permissions.check_administrator(call.caller, "import a file of labels")
         as_csv = options.model_copy(update={"format": "csv"})
         report = intake.take(call.backend, call.project, io.BytesIO(body.data), as_csv, receipt, at_once=True)
     elif others := options.model_dump(exclude_defaults=True, exclude={"annotator"}):
         raise Invalid(f"`{next(iter(others))}` is for files. Send text/csv, or POST the file to label-imports.")
     else:
-        entries = labels.from_json(body.parse(Labels), options.annotator)
+        request = permissions.own(call.caller, body.parse(Labels))
+        if request.final:
+            permissions.check_administrator(call.caller, "send a review's `final` labels")
+        entries = labels.from_json(request, permissions.annotator(call.caller, options.annotator))
         report = LabelImport(accepted=labels.submit(call.backend, call.project, entries, receipt).accepted)
     call.coordinator.trainer.retrain(call.project.id)
     return report
@@ -61,8 +68,8 @@ def label_history(image_id: IdInQuery, call: ThisCall) -> LabelHistory:
 
 @router.delete("/labels/{id:path}", status_code=204, openapi_extra=takes())
 def undo_label(image_id: IdInPath, call: ThisCall, annotator: Name | None = None) -> None:
-    """Withdraws one annotator's label or skip, or everyone's."""
-    labels.undo(call.backend, call.project, image_id, annotator, call.receipt(204))
+    """Withdraws one annotator's label or skip, or everyone's. An annotator's token withdraws only their own."""
+    labels.undo(call.backend, call.project, image_id, permissions.annotator(call.caller, annotator), call.receipt(204))
     call.coordinator.trainer.retrain(call.project.id)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from whichnext.services.coordinator import predictions, stream, versions
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared.api.models import PredictInput, Predictions, Serving, TrainRequest, VersionInfo, VersionList
@@ -28,7 +29,7 @@ def predict(
 ) -> Predictions:
     if keep:
         return sample_stream(call, body, version, top_k, budget, id_prefix)
-    given = body.files or body.parse(PredictInput)
+    given = body.files or permissions.readable(call.caller, body.parse(PredictInput))
     return predictions.predict(call.backend, call.coordinator.trainer, call.project, given, version, top_k)
 
 
@@ -37,7 +38,10 @@ def sample_stream(
     call: ThisCall, body: Body, version: Version = None, top_k: TopK = None, budget: Budget = None, id_prefix: str = ""
 ) -> Predictions:
     """Predicts each arrival, and adds the most doubtful to the pool, within a budget. The rest are not stored."""
-    given, receipt = body.files or body.parse(PredictInput), call.receipt(content=body.content())
+    given, receipt = (
+        body.files or permissions.readable(call.caller, body.parse(PredictInput)),
+        call.receipt(content=body.content()),
+    )
     request = stream.Request(budget, id_prefix, version, top_k)
     return stream.sample(call.backend, call.coordinator.trainer, call.project, given, request, receipt)
 

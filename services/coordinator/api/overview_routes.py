@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Query
 
 from whichnext.services.coordinator import grid, pool_map, progress, search
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared.api.overview import (
@@ -26,7 +27,8 @@ router = APIRouter(tags=["overview"])
 
 @router.get("/progress")
 def get_progress(call: ThisCall) -> Progress:
-    return progress.of(call.backend, call.project)
+    """For an annotator, `classes` and `agreement` are empty: how they change would tell what others answered."""
+    return progress.of(call.backend, call.project, blind=call.caller.role != "administrator")
 
 
 @router.get("/map")
@@ -44,7 +46,7 @@ def search_pool(call: ThisCall, body: Body, limit: Annotated[int, Query(ge=1, le
 @router.post("/grid", openapi_extra=takes(GridRequest, required=False))
 def reserve_grid(call: ThisCall, body: Body) -> Grid:
     """Reserves the surest images of one suggested class, among 3,000 free ones from `cursor` on."""
-    request, receipt = body.parse(GridRequest), call.receipt()
+    request, receipt = permissions.own(call.caller, body.parse(GridRequest)), call.receipt()
     return grid.reserve(call.backend, call.coordinator.trainer, call.project, request, call.links, receipt)
 
 
@@ -53,4 +55,4 @@ def allow_download(call: ThisCall, body: Body) -> Download:
     """Lets a browser save an export straight to disk, which it can only do without headers. Stores nothing."""
     access: Access = call.request.app.state.access
     request, below = body.parse(DownloadRequest), call.request.scope["path"].removesuffix("downloads")
-    return Download(query=access.with_ticket(below + request.route, urlencode(request.query)))
+    return Download(query=access.with_ticket(call.caller, below + request.route, urlencode(request.query)))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path
 from sqlalchemy import Connection
 
 from whichnext.services.coordinator import classes, encoders, jobs, projects, records
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import Call, ThisCall
 from whichnext.services.coordinator.records import Project
@@ -30,13 +31,16 @@ router = APIRouter(prefix="/classes", tags=["classes"])
 
 @top.get("/projects")
 def list_projects(call: ThisCall) -> ProjectList:
-    return projects.every(call.backend)
+    return projects.every(call.backend, only=call.caller.project_id)
 
 
 @top.put("/projects/{project}", openapi_extra=takes(ProjectChange, required=False))
 def put_project(project: str, call: ThisCall, body: Body) -> Status:
     """Create or update. New classes go to the end, and leaving one out never deletes it."""
-    status = projects.put(call.backend, project, body.parse(ProjectChange), call.receipt())
+    change, only = body.parse(ProjectChange), call.caller.project_id
+    if only is not None:
+        permissions.check_change(call.caller, call.project.config, change)
+    status = projects.put(call.backend, project, change, call.receipt(), only=only)
     if status.model_version:
         call.coordinator.trainer.retrain(call.project.id)
     return status
@@ -44,21 +48,22 @@ def put_project(project: str, call: ThisCall, body: Body) -> Status:
 
 @top.get("/projects/{project}")
 def get_project(project: str, call: ThisCall) -> Status:
+    project_id = call.project.id
     with call.backend.db.read() as connection:
-        return projects.status(connection, records.named(connection, project))
+        return projects.status(connection, records.reload(connection, project_id))
 
 
 @top.delete("/projects/{project}", status_code=204, openapi_extra=takes())
 def delete_project(project: str, call: ThisCall) -> None:
     """With its labels, models and stored files. Files that were imported in place stay."""
     receipt = call.receipt(204)
-    projects.remove(call.backend, call.coordinator.project(project), receipt)
+    projects.remove(call.backend, call.project, receipt)
 
 
 @top.get("/jobs/{id}", tags=["images"])
 def get_job(job_id: Annotated[str, Path(alias="id")], call: ThisCall) -> Job:
     with call.backend.db.read() as connection:
-        return jobs.describe(connection, job_id)
+        return jobs.describe(connection, job_id, only=call.caller.project_id)
 
 
 @top.get("/strategies")

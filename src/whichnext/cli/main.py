@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from whichnext.cli import connect_command, detect_command, exchange_commands
+from whichnext.cli import connect_command, detect_command, exchange_commands, token_command
 from whichnext.cli import options as o
 from whichnext.shared import limits
 from whichnext.shared.errors import WhichnextError
@@ -24,6 +24,7 @@ app = typer.Typer(
 app.add_typer(detect_command.app)
 app.add_typer(exchange_commands.app)
 app.add_typer(connect_command.app, name="connect")
+app.add_typer(token_command.app, name="token")
 
 
 class Service(StrEnum):
@@ -171,12 +172,6 @@ def simulate(
         strategy.split(","), learner, batch, budget, seeds, start_per_class, test_share, noise, top_k
     )
     simulating.simulate(o.settings(weights=weights, cache=cache), dataset, label_column, config, experiment, out)
-
-
-@app.command()
-def token(data: o.Data = None) -> None:
-    """Print the token that requests must carry."""
-    print(o.settings(data=data).secret())
 
 
 def main() -> None:

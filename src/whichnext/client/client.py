@@ -12,6 +12,7 @@ import httpx
 from whichnext.client.files import StrPath
 from whichnext.client.project import Project
 from whichnext.client.session import Session
+from whichnext.client.tokens import Tokens
 from whichnext.shared.api.projects import ProjectList, Status
 from whichnext.shared.contracts.wire import Catalog, Task
 from whichnext.shared.errors import Unauthorized
@@ -21,7 +22,7 @@ from whichnext.shared.settings import DEFAULT_PROJECT, Settings
 RETRIES = 5
 
 
-class Client:
+class Client(Tokens):
     """A server by its URL, or with `Client.local` a data folder. Threads may share one."""
 
     def __init__(

@@ -1,0 +1,36 @@
+"""Tokens with a role."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path
+
+from whichnext.services.coordinator import tokens
+from whichnext.services.coordinator.api.bodies import Body, takes
+from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.shared.api.tokens import Identity, NewToken, TokenList, TokenRequest
+
+top = APIRouter(tags=["tokens"])
+
+
+@top.get("/whoami")
+async def whoami(call: ThisCall) -> Identity:
+    """What the request's own token is."""
+    return Identity.model_validate(call.caller, from_attributes=True)
+
+
+@top.post("/tokens", status_code=201, openapi_extra=takes(TokenRequest))
+def create_token(call: ThisCall, body: Body) -> NewToken:
+    """Keep the `token`: no later answer holds it."""
+    return tokens.create(call.backend.db, call.caller, body.parse(TokenRequest), call.receipt(201))
+
+
+@top.get("/tokens")
+def list_tokens(call: ThisCall) -> TokenList:
+    """Oldest first."""
+    return tokens.every(call.backend.db, call.caller)
+
+
+@top.delete("/tokens/{id}", status_code=204, openapi_extra=takes())
+def revoke_token(token_id: Annotated[str, Path(alias="id")], call: ThisCall) -> None:
+    """From the next request on. Its labels stay, and so do the tokens that it made."""
+    tokens.revoke(call.backend.db, call.caller, token_id, call.receipt(204))
