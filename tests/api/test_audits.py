@@ -155,28 +155,30 @@ def test_a_stratified_audit_bounds_a_rare_class_where_a_plain_one_cannot(externa
 
 @pytest.mark.parametrize("per_tag", [False, True])
 def test_an_error_is_any_wrong_tag_unless_asked_per_tag(deployment, per_tag):
-    """Each tag is answered wrongly on 2.5% of the images, so 7.5% have a wrong one."""
+    """On the least sure tenth of the sample people give one tag otherwise, each tag as often."""
     project = deployment.project(classes=list("abc"), encoder="external", task="multi")
     ids, vectors = tagged(700)
     project.add(ids, vectors)
 
-    def answer(names, wrong):
-        tags = [set(tags_of(name)) ^ set(wrong[index % 40 : index % 40 + 1]) for index, name in enumerate(names)]
+    def answer(names, wrong=""):
+        tags = [set(tags_of(name)) ^ set(wrong[index : index + 1]) for index, name in enumerate(names)]
         ok(
             project.post(
                 "labels", json={"labels": [{"id": i, "labels": [*t]} for i, t in zip(names, tags, strict=True)]}
             )
         )
 
-    answer(ids[:80], "")
-    audit = start(project, n=400, max_error=0.07, per_tag=per_tag)
-    answer(project.ids(400), "abc")
-    found = read(project, audit)
-    assert found["accuracy"]["estimate"] == pytest.approx(0.925, abs=0.01)
-    assert bool(found["auto_label"]) == per_tag
-    if per_tag:
-        assert len(labels := automatic(project)) > 150 and all(tags == tags_of(name) for name, tags in labels.items())
-        assert len(project.images(state="auto", label="a")) == sum("a" in tags for tags in labels.values())
+    answer(ids[:80])
+    audit = start(project, n=300, max_error=0.08, per_tag=per_tag)
+    answer(
+        [item["id"] for item in sorted(project.predict(ids=project.ids(300)), key=lambda item: item["confidence"])],
+        "abc" * 10,
+    )
+    assert read(project, audit)["accuracy"]["estimate"] == pytest.approx(0.9, abs=0.01)
+    labels = automatic(project)
+    assert len(labels) == 320 if per_tag else 250 < len(labels) < 320
+    assert all(tags == tags_of(name) for name, tags in labels.items())
+    assert len(project.images(state="auto", label="a")) == sum("a" in tags for tags in labels.values())
 
 
 def test_an_audit_needs_a_model_and_unlabelled_images(external):
