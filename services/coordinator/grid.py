@@ -7,6 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import classes, leases, pool, records, spaces, verdicts, versions, working_set
+from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.links import Links
@@ -47,7 +48,11 @@ def reserve(
     with backend.db.write() as connection:
         _check_space(records.reload(connection, project.id), version)
         free = working_set.still_available(connection, project.id, Filter(), list(sureness))
-        chosen = [image for image in window if image.row in free]
+        audited = select(images.c.row).where(
+            images.c.id.in_(free.values()), blind.in_open_audit(connection, project.id)
+        )
+        allowed = free.keys() - connection.scalars(audited).all()  # an audit may have started meanwhile
+        chosen = [image for image in window if image.row in allowed]
         chosen = sorted(chosen, key=lambda image: -sureness[image.row])[: request.n]
         until = time.time() + request.lease_seconds
         if chosen:
@@ -63,7 +68,8 @@ def reserve(
 def _window(connection: Connection, project: Project, cursor: int) -> tuple[list[Record], str | None]:
     """Free images from a place in the shuffled pool on, round its end, and the place after them if any are left."""
     columns = images.c.id, images.c.name, images.c.digest, images.c.rank, images.c.row
-    query = select(*columns).where(*working_set.available(connection, project.id, Filter())).order_by(images.c.rank)
+    free = *working_set.available(connection, project.id, Filter()), ~blind.in_open_audit(connection, project.id)
+    query = select(*columns).where(*free).order_by(images.c.rank)
     found = [*connection.execute(query.where(images.c.rank >= cursor).limit(WINDOW + 1))]
     found += connection.execute(query.where(images.c.rank < cursor).limit(WINDOW + 1 - len(found)))
     return found[:WINDOW], str(found[WINDOW].rank) if len(found) > WINDOW else None

@@ -3,7 +3,8 @@
 import numpy as np
 from sqlalchemy import Connection
 
-from whichnext.services.coordinator import browsing, pool, records, spaces, verdicts
+from whichnext.services.coordinator import pool, records, spaces, verdicts
+from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.links import Links
@@ -33,17 +34,17 @@ def draw(backend: Backend, trainer: Trainer, project: Project, links: Links) -> 
     positions = backend.exploration.lay_out(request).values.astype(float).round(4).tolist()
     suggestions = {}
     if version.can_predict:
-        rows = rows[[image.answer != Answer.LABELED for image in shown]]
+        rows = rows[[image.answer not in (Answer.LABELED, Answer.AUTO) and not image.blind for image in shown]]
         scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
         suggestions = {row: verdicts.verdict(version, one) for row, one in zip(rows.tolist(), scores, strict=True)}
     return PoolMap(
         points=[
             MapPoint(**vars(info), x=x, y=y, suggestion=suggestions.get(image.row))
-            for image, info, (x, y) in zip(shown, browsing.described(project, links, shown), positions, strict=True)
+            for image, info, (x, y) in zip(shown, blind.described(project, links, shown), positions, strict=True)
         ]
     )
 
 
 def _first(connection: Connection, project: Project, answer: Answer) -> list[Record]:
-    query = browsing.listed().where(pool.at(project.id, Stage.EMBEDDED, answer)).order_by(images.c.rank)
-    return list(connection.execute(query.limit(SAMPLE)))
+    query = blind.listed(connection, project.id).where(pool.at(project.id, Stage.EMBEDDED, answer))
+    return list(connection.execute(query.order_by(images.c.rank).limit(SAMPLE)))

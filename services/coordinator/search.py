@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from whichnext.services.coordinator import browsing, pool, predictions, records, spaces
+from whichnext.services.coordinator import pool, predictions, records, spaces
 from whichnext.services.coordinator.admission import Upload
+from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import images
@@ -39,14 +40,13 @@ def find(
         project = records.reload(connection, project.id)
         if project.space.id != space.id:
             raise Conflict("The project's encoder changed meanwhile. Search again.")
+        listed = blind.listed(connection, project.id).where(images.c.project_id == project.id)
         for rows in chunks(list(scores)):
-            found += connection.execute(
-                browsing.listed().where(images.c.project_id == project.id, images.c.row.in_(rows))
-            ).all()
+            found += connection.execute(listed.where(images.c.row.in_(rows))).all()
             if len(found) >= limit:
                 break
     best = sorted(found, key=lambda image: -scores[image.row])[:limit]
-    described = zip(best, browsing.described(project, links, best), strict=True)
+    described = zip(best, blind.described(project, links, best), strict=True)
     return Matches(items=[Match(**vars(info), score=scores[image.row]) for image, info in described])
 
 

@@ -15,17 +15,28 @@ GRID_IMAGES = 200
 SEARCH_RESULTS = 200
 
 
+class LastAudit(BaseModel):
+    id: int
+    n: int
+    open: bool
+    max_error: float
+    per_tag: bool
+    unmeasured: list[str]
+
+
 class Progress(BaseModel):
     uid: str = Field(description="Differs between two projects that had the same name.")
     status: Status
     classes: list[ClassInfo]
     agreement: list[bool] = Field(description="Whether each recent label equalled its suggestion, oldest first.")
+    ruled: int = Field(description="How many of the labelled images have their label from a rule.")
+    audit: LastAudit | None
 
 
 class MapPoint(ImageInfo):
     x: float
     y: float
-    suggestion: Suggestion | None = Field(description="For an image without a label.")
+    suggestion: Suggestion | None = Field(description="For an image without a label that no open audit has drawn.")
 
 
 class PoolMap(BaseModel):

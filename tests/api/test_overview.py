@@ -9,6 +9,7 @@ from tests.support.client import ok, refusal
 from tests.support.files import write
 from tests.support.palette import blobs, picture, pictures, truth
 from whichnext.services.coordinator import grid, pool_map
+from whichnext.services.coordinator.auditing import settling
 
 
 def found(project, limit=8, **query):
@@ -135,3 +136,36 @@ def test_only_allowed_folders_are_listed(deployment, folder, tmp_path):
     for outside in (folder / "way-out", folder / ".." / "..", tmp_path, tmp_path / "absent", deployment.settings.data):
         assert "outside the allowed roots" in refusal(listed(outside), 403)
     assert "cannot be listed" in refusal(listed(folder / "2.JPG"), 422)
+
+
+def test_no_view_hints_at_an_image_that_an_open_audit_has_drawn(external):
+    def hinted():
+        points = ok(external.get("map"))["points"]
+        matches = ok(external.post("search", json={"id": "a/0"}, params={"limit": 200}))["items"]
+        grids = [ok(external.post("grid", json={"label": name, "n": 200}))["items"] for name in "abc"]
+        ok(external.post("leases/release", json={}))
+        return (
+            {point["id"] for point in points if point["suggestion"] or point["state"] == "auto"},
+            {item["id"] for items in grids for item in items},
+            {match["id"] for match in matches if match["state"] == "auto"},
+        )
+
+    ids, vectors = blobs(60)
+    external.add(ids, vectors)
+    external.label(ids[::20])
+    audit = ok(external.post("audits", json={"n": 60, "max_error": 0.2}))["id"]
+    rest = set(ids) - set(ids[::20]) - set(drawn := external.ids(60, lease_seconds=0))
+    assert hinted() == (rest, rest, set())
+    assert ok(external.get("progress"))["audit"].items() >= {"id": audit, "n": 60, "open": True}.items()
+    external.label(drawn)
+    assert ok(external.get(f"audits/{audit}"))["auto_label"]["count"] == len(rest)
+    assert hinted() == (rest, set(), rest)
+
+    # While the job is held up, the sample is not drawn yet and the automatic labels still stand.
+    with settling._locks[ok(external.get("progress"))["uid"]]:
+        ok(external.post(f"audits/{audit}/extend", json={"n": 10}))
+        assert external.counts()["auto"] == len(rest)
+        assert hinted() == (set(), set(), set())
+    ok(external.get(f"audits/{audit}"))
+    rest -= set(external.ids(10, lease_seconds=0))
+    assert hinted() == (rest, rest, set())
