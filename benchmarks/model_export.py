@@ -18,13 +18,16 @@ def as_photo(file):
     return buffer.getvalue()
 
 
-def compare(project, path, files):
+def compare(project, path, files, drafted):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
     gaps, same = [], 0
     for file, item in zip(files.values(), project.predict(files).predictions, strict=True):
-        pixels = np.asarray(Image.open(io.BytesIO(file)).convert("RGB"))
+        picture = Image.open(io.BytesIO(file))
+        if drafted:
+            picture.draft(None, (int(session.get_modelmeta().custom_metadata_map["draft_side"]),) * 2)
+        pixels = np.asarray(picture.convert("RGB"))
         probabilities, given = session.run(None, {"pixels": pixels})
         gaps.append(np.abs(probabilities[0] - list(item.scores.values())).max())
         same += list(item.scores)[given.argmax()] == item.label
@@ -51,11 +54,16 @@ def main():
             for kind, name, files in (
                 ("default", "originals", unseen),
                 ("default", "12 MP JPEG", photos),
+                ("default", "12 MP JPEG without draft", photos),
                 ("portable", "originals", unseen),
             ):
                 path = project.export_model(Path(scratch, "model.onnx"), portable=kind == "portable")
+                gaps = compare(project, path, files, drafted="without" not in name)
                 size = path.stat().st_size / 1e6
-                print(f"| {encoder} | {kind} | {size:.0f} | {name} | {compare(project, path, files)} |", flush=True)
+                print(
+                    f"| {encoder} | {kind} | {size:.0f} | {name} | {gaps} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """The exported graph sees the very pixels that the service sees, and so gives its probabilities."""
 
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -10,11 +12,14 @@ from sklearn.datasets import load_sample_images
 
 from tests.support.client import ok
 from tests.support.deployment import Deployment
+from tests.support.files import write
 from tests.support.model_file import ModelFile
 from tests.support.palette import encoded
 from whichnext.services.feature_extraction.graphs import pixels
 from whichnext.shared import decoding
 from whichnext.shared.graphs import Builder, declared
+
+DOCS = Path(__file__).parent.parent / "docs" / "exchange.md"
 
 
 @pytest.mark.parametrize("resample", [Image.Resampling.BILINEAR, Image.Resampling.BICUBIC])
@@ -46,7 +51,7 @@ def photos():
     ids=["crop and tiles", "fusion with names"],
 )
 @pytest.mark.usefixtures("dinov2_weights", "siglip2_weights")
-def test_pixels_give_the_probabilities_of_predict(settings, tmp_path, cache):
+def test_pixels_give_the_probabilities_of_predict(settings, tmp_path, cache, monkeypatch):
     files = dict(photos())
     with Deployment(tmp_path, split="crop" in settings, cache=cache) as deployment:
         project = deployment.project(classes=["pagoda", "flower", "dog"], **settings)
@@ -60,3 +65,10 @@ def test_pixels_give_the_probabilities_of_predict(settings, tmp_path, cache):
             assert (file.domains == {""}) == portable
             for data, item in zip(some.values(), predictions, strict=True):
                 assert file.gap([item], pixels=np.asarray(Image.open(io.BytesIO(data)))) < tolerance
+        if "crop" in settings:
+            large = encoded(Image.open(io.BytesIO(files["flower/3.jpg"])).resize((3600, 1800)), "JPEG")
+            write(tmp_path, {"photo.jpg": large, "model.onnx": project.get("export/model").content})
+            monkeypatch.chdir(tmp_path)
+            exec(re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1], example := {})
+            expected = project.predict_files({"photo.jpg": large})[0]["scores"].values()
+            assert example["probabilities"][0] == pytest.approx(list(expected), abs=1e-3)

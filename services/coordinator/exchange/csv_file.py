@@ -18,6 +18,7 @@ from whichnext.shared.errors import Invalid
 
 _HEADER_WITHIN = 20  # rows; a title may stand above it
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
+_LABEL_STUDIO = "annotationid"  # a title that only its export has
 _FILE_TITLES = ("file", "filename", "filepath", "path", "image", "imageid", "imagename", "imagepath")
 _LABEL_TITLES = ("labels", "class", "classes", "classname", "category", "tag", "tags", "choice")
 
@@ -81,9 +82,9 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
 def _add(sheet: Sheet, place: str, columns: _Columns, notes: dict[str, int], row: list[str]) -> None:
     said = {name: spreadsheet.from_text(row[column].strip()) for name, column in notes.items()}
     ids = [reading for column in columns.ids if row[column].strip() for reading in _readings(row[column])]
-    unknown = (
-        _tags(sheet, said["unknown"]) if sheet.tagged and said.get("unknown") and "labeledat" in columns.titles else []
-    )
+    unknown = _tags(sheet, said["unknown"]) if sheet.tagged and said.get("unknown") else []
+    if _LABEL_STUDIO in columns.titles:  # every row is an annotation, whatever the task's data says
+        said = {"annotator": label_studio_file.annotator(said.get("annotator"))}
     cell = row[columns.label]
     labels = _tags(sheet, cell) if sheet.tagged else [_readings(cell)]
     if ids:
@@ -122,7 +123,7 @@ def _find_header(text: IO[str], options: LabelImportOptions) -> tuple[_Columns, 
             if columns := _columns([*map(_title, row)], options):
                 return columns, delimiter, number
     raise Invalid(
-        f"The file has no header row with the columns `{options.id_column or 'id'}` and "
+        f"Read as CSV, the file has no header row with the columns `{options.id_column or 'id'}` and "
         f"`{options.label_column or 'label'}`. Add that row, or name your own in `id_column` and `label_column`."
     )
 
@@ -134,7 +135,7 @@ def _columns(titles: list[str], options: LabelImportOptions) -> _Columns | None:
     labels = among(options.label_column) if options.label_column else among("label") or among(*_LABEL_TITLES)
     ids = among(options.id_column or label_studio.ID_KEY)
     files = [] if ids or options.id_column else among(*_FILE_TITLES)
-    if not (ids or options.id_column or "annotationid" in titles):  # Label Studio's `id` numbers its tasks
+    if not (ids or options.id_column or _LABEL_STUDIO in titles):  # Label Studio's `id` numbers its tasks
         ids = among("id")
     if not (labels and (ids or files)):
         return None

@@ -78,7 +78,7 @@ class _Picture:
         return self.files.links.url(self.image)
 
     def size(self) -> tuple[int, int]:
-        for read in (self._jpeg_header, self.read):
+        for read in (self._jpeg_header, self.read) if self.image.digest else ():
             with suppress(BadImage, OSError):
                 return decoding.upright_size(read())
         return 0, 0
@@ -94,8 +94,6 @@ class _Picture:
     def _jpeg_header(self) -> bytes:
         """Spares reading every photo whole. Empty for another format, or for a file in place that was touched."""
         image, files = self.image, self.files
-        if image.digest is None:
-            return b""
         path = Path(image.path) if image.path else files.backend.store.path(files.project.image_key(image.digest))
         if image.path and ((state := path.stat()).st_size, state.st_mtime_ns) != (image.size, image.modified):
             return b""

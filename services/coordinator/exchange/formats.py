@@ -50,7 +50,7 @@ _STARTS = {
     "folders": rb"PK(\x03\x04|\x05\x06)",
     "cvat": rb"\s*<(\?xml|!|annotation)",
     "label-studio": rb"\s*\[\s*[{\]]",
-    "coco": rb'\s*\{\s*"(info|licenses|images|categories|annotations)"\s*:',
+    "coco": rb'(?s)\s*\{(\s*"(info|licenses|annotations)"\s*:|.*"(images|categories)"\s*:\s*\[\s*\{)',
     "jsonl": rb'\s*\{\s*"|\s*$',
 }
 
@@ -71,4 +71,8 @@ def read(file: IO[bytes], sheet: Sheet) -> Sheet:
 def _told_from(file: IO[bytes]) -> str:
     start = json_text.rewound(file).read(4096)
     name = next((name for name, pattern in _STARTS.items() if re.match(pattern, start)), "csv")
-    return "cvat" if name == "folders" and archives.find(zipfile.ZipFile(file), cvat_file.ANNOTATIONS) else name
+    if name == "folders" and archives.find(zipfile.ZipFile(file), cvat_file.ANNOTATIONS):
+        return "cvat"
+    if name == "label-studio" and not label_studio_file.is_task(next(json_text.items(file), None)):
+        return "jsonl"
+    return name

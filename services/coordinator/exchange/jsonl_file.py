@@ -1,5 +1,6 @@
 """JSON Lines: one object for each image."""
 
+import io
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -10,6 +11,9 @@ from whichnext.services.coordinator.exchange.rows import Snapshot
 from whichnext.services.coordinator.exchange.sheet import Notes, Sheet
 
 _Object = RootModel[dict[str, Any]]
+
+# JSON allows them as they are, but `str.splitlines` and its like would end the line there.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 class _Line(Notes):
@@ -24,16 +28,11 @@ def write(snapshot: Snapshot) -> Iterator[str]:
         yield json_text.dumps({**line, "bound": row.bound} if row.bound else line).translate(_LINE_BREAKS) + "\n"
 
 
-# JSON allows them as they are, but `str.splitlines` and its like would end the line there.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
-
-
 def read(file: IO[bytes], sheet: Sheet) -> None:
-    """A line whose label is null or empty is passed over."""
+    """Or the same objects as one array. One whose label is null or empty is passed over."""
     sheet.rows_add_up = True
-    for number, text in enumerate(json_text.rewound(file), 1):
-        place = f"line {number}"
-        if not text.strip() or (found := sheet.parsed(place, _Object, text)) is None:
+    for place, given in _records(file):
+        if (found := sheet.parsed(place, _Object, given)) is None:
             continue
         record = found.root
         label = sheet.options.label_column or ("labels" if "labels" in record else "label")
@@ -47,3 +46,10 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
                 sheet.add_names(place, [line.id], line.label, line)
             elif line.label:
                 sheet.add_names(place, [line.id], [line.label], line)
+
+
+def _records(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
+    if json_text.rewound(file).read(4096).lstrip().startswith(b"["):
+        return ((f"item {number}", item) for number, item in enumerate(json_text.items(file), 1))
+    lines = enumerate(io.TextIOWrapper(json_text.rewound(file), "utf-8"), 1)
+    return ((f"line {number}", text.encode()) for number, text in lines if text.strip())

@@ -34,7 +34,7 @@ class _User(Foreign):
 class _Annotation(Foreign):
     result: list[_Result] = []
     was_cancelled: bool = False
-    completed_by: str | _User | None = None
+    completed_by: int | str | _User | None = None
     updated_at: str | None = None
 
 
@@ -45,7 +45,7 @@ class _Task(Foreign):
 
 
 class _FlatRow(Foreign):
-    annotator: str | None = None
+    annotator: int | str | None = None
     label: str | _Choices | None = None
 
 
@@ -69,12 +69,16 @@ def choices_in_cell(cell: str) -> list[str]:
     return []
 
 
+def is_task(record: Any) -> bool:
+    return not isinstance(record, dict) or not record.keys().isdisjoint(("data", "annotation_id", IMAGE))
+
+
 def read(file: IO[bytes], sheet: Sheet) -> None:
     controls: dict[str, None] = {}
     answered = False
     for record in json_text.items(file):
         if isinstance(record, dict):
-            found = _controls(record)
+            found = _controls(record, sheet.options.id_column)
             controls |= {name: None for name, chooses in found.items() if chooses}
             answered |= bool(found)
     control = sheet.options.label_column or only_one(controls, "labels", "label_column") or ""
@@ -93,13 +97,14 @@ def _is_flat(record: Any) -> bool:
     return isinstance(record, dict) and not isinstance(record.get("data"), dict)
 
 
-def _controls(record: dict[str, Any]) -> dict[str, bool]:
+def _controls(record: dict[str, Any], id_key: str | None) -> dict[str, bool]:
     """Those that were answered, and whether each holds choices."""
     if _is_flat(record):
         keys = list(record)
-        # JSON_MIN gives the task's data, then its id, then the controls.
-        later = keys[keys.index("id") + 1 :] if "id" in record else keys
-        mine = [key for key in later if key not in {*_FLAT_KEYS, *Notes.model_fields, IMAGE, ID_KEY}]
+        # Unless its keys were sorted since, JSON_MIN has the controls between these two, and the task's data before.
+        start, end = (keys.index(key) if key in record else 0 for key in ("id", "annotator"))
+        others = {*_FLAT_KEYS, *Notes.model_fields, IMAGE, ID_KEY, id_key}
+        mine = [key for key in (keys[start:end] if start < end else keys) if key not in others]
         return {key: not isinstance(record[key], list) for key in mine}
     with suppress(ValidationError):
         results = (result for annotation in _Task.model_validate(record).annotations for result in annotation.result)
@@ -110,10 +115,10 @@ def _controls(record: dict[str, Any]) -> dict[str, bool]:
 def _add_task(sheet: Sheet, place: str, task: _Task, control: str) -> None:
     """Each annotator's newest answer counts, and the newest of all comes last."""
     sheet.not_human += bool(task.predictions and not task.annotations)
-    newest: dict[str | None, _Annotation] = {}
+    newest: dict[str, _Annotation] = {}
     for annotation in sorted(task.annotations, key=lambda one: one.updated_at or ""):
         user = annotation.completed_by
-        who = sheet.options.annotator or _annotator(user.email or user.id if isinstance(user, _User) else user)
+        who = sheet.options.annotator or annotator(user.email or user.id if isinstance(user, _User) else user)
         if not (annotation.was_cancelled and who in newest):
             newest.pop(who, None)
             newest[who] = annotation
@@ -127,10 +132,10 @@ def _add_flat(sheet: Sheet, place: str, record: dict[str, Any], control: str) ->
     if row and (row.label is not None or record.get("annotation_id") is not None):
         names = [row.label] if isinstance(row.label, str) else _names(row.label or _Choices())
         data = {key: value for key, value in record.items() if key not in {*_FLAT_KEYS, control}}
-        _add(sheet, place, data, names, _annotator(row.annotator))
+        _add(sheet, place, data, names, annotator(row.annotator))
 
 
-def _add(sheet: Sheet, place: str, data: dict[str, Any], names: list[str] | None, who: str | None) -> None:
+def _add(sheet: Sheet, place: str, data: dict[str, Any], names: list[str] | None, who: str) -> None:
     if names == [] and not sheet.tagged:  # submitted without a choice
         return
     keys = [sheet.options.id_column] if sheet.options.id_column else [ID_KEY, IMAGE, *list(data)[: len(data) == 1]]
@@ -142,8 +147,8 @@ def _add(sheet: Sheet, place: str, data: dict[str, Any], names: list[str] | None
         sheet.add_names(place, [image], names, Notes(annotator=who or notes.annotator, unknown=notes.unknown))
 
 
-def _annotator(user: str | None) -> str | None:
-    return f"label-studio user {user}" if user and user.isdecimal() else user
+def annotator(user: int | str | None) -> str:
+    return f"label-studio user {user}" if str(user).isdecimal() else str(user or "")
 
 
 def _names(value: _Choices) -> list[str]:

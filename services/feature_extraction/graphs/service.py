@@ -55,6 +55,7 @@ class EncoderGraphsService:
         info = framing.Framed(Fusion([*encoders]), frame).info
         inputs, stored = [declared(PIXELS, np.uint8, ["height", "width", 3])], rows.cast(np.float16).cast(np.float32)
         model = graph.model(inputs, {VECTORS: stored}, [1, info.dimensions])
+        helper.set_model_props(model, {"draft_side": str(framing.decoded_side(frame))})
         if not request.portable:
             model.opset_import.append(helper.make_opsetid(MICROSOFT, 1))
         self._store.put(request.key, model.SerializeToString(), durable=False)

@@ -27,8 +27,10 @@ class ModelGraphsService:
     def write_model_graph(self, request: ModelGraphRequest) -> Nothing:
         model, graph, count = Model.load(self._store, request.model), Builder("head"), "count"
         inputs, opsets = [declared(VECTORS, np.float32, [count, request.table.dimensions])], []
+        metadata = dict(request.metadata)
         if request.encoder:
             encoder = onnx.load_model_from_string(self._store.get(request.encoder))
+            metadata |= {note.key: note.value for note in encoder.metadata_props}
             graph.nodes += encoder.graph.node
             graph.constants += encoder.graph.initializer
             inputs, opsets = list(encoder.graph.input), [opset for opset in encoder.opset_import if opset.domain]
@@ -39,7 +41,7 @@ class ModelGraphsService:
         whole = graph.model(inputs, results, [1 if request.encoder else count, len(model.classes)])
         whole.opset_import.extend(opsets)
         _prune(whole.graph)
-        onnx.helper.set_model_props(whole, request.metadata)
+        onnx.helper.set_model_props(whole, metadata)
         self._store.put(request.key, whole.SerializeToString(), durable=False)
         return Nothing()
 
