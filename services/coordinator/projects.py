@@ -12,7 +12,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
-from whichnext.shared import limits
+from whichnext.shared import limits, metrics
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
@@ -73,6 +73,7 @@ def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) ->
         records.change(connection, project.id, name=None)
         receipt.keep(connection, None)
         backend.db.after_commit(backend.work["tidy"].set)
+    metrics.forget(project.name)
 
 
 def _merged(backend: Backend, project: Project | None, change: ProjectChange) -> ProjectConfig:
