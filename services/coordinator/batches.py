@@ -45,7 +45,7 @@ class Batches:
         ranking.check(backend, choice, list(project.classes), project.config.task)
         settling.wait(backend, project, PATIENCE_SECONDS)
         with backend.db.read() as connection:
-            all_owed = len(owed(connection, project, request.annotator or "", only, request.n)) == request.n
+            all_owed = len(owed(connection, project, request)) == request.n
         project, ready = (project, False) if all_owed else self._with_images(project, only, request.n)
         version = self._trainer.version(project, complete=wait) if ready else None
         if version and "target_class" in choice.options and version.classes != list(project.classes):
@@ -53,7 +53,7 @@ class Batches:
         if version is None:
             with backend.db.write() as connection:
                 project = records.reload(connection, project.id)
-                first = owed(connection, project, request.annotator or "", only, request.n)
+                first = owed(connection, project, request)
                 # Another caller may have taken them meanwhile, and then there is ranking to do.
                 if not all_owed or len(first) == request.n:
                     given, newest = (
@@ -125,7 +125,7 @@ def _take(
     if project.space.id != ranked.version.space_id:
         return []
     free = working_set.still_available(connection, project.id, ranked.asked[1], [pick.row for pick in ranked.picks])
-    first = owed(connection, project, request.annotator or "", ranked.asked[1], request.n)
+    first = owed(connection, project, request)
     taken, wanted = {one.image_id for one in first}, request.n - len(first)
     usable = [pick for pick in ranked.picks if pick.row in free and free[pick.row] not in taken]
     if len(usable) < wanted and not ranked.exhaustive and not last:

@@ -6,9 +6,12 @@ from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import BaseModel, Field
+from sqlalchemy import select
 
 from whichnext.services.coordinator import connections, pool, predictions
+from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared import label_form, label_studio, limits
@@ -65,7 +68,10 @@ def _entry(item: Prediction, form: label_form.Form, words: Vocabulary, version: 
 
 
 def _image_ids(backend: Backend, project: Project, ask: Ask, data_key: str) -> list[str | None]:
-    """By the id that a task carries, else by what the connector noted of it, else by the end of its file's path."""
+    """By the id that a task carries, else by what the connector noted of it, else by the end of its file's path.
+
+    An image in an open audit's sample must get no suggestion, so it is left out.
+    """
     with backend.db.read() as connection:
         keys = [str(task.id) for task in ask.tasks]
         notes = connections.some(connection, project, label_studio.connection_name(ask.project), keys)
@@ -76,7 +82,12 @@ def _image_ids(backend: Backend, project: Project, ask: Ask, data_key: str) -> l
             names = certain if isinstance(certain, list) else _path_ends(str(task.data.get(data_key, "")))
             readings.append([printable(str(name)) for name in names])
         present = pool.by_name(connection, project.id, {name for names in readings for name in names})
-    return [next((name for name in names if name in present), None) for names in readings]
+        audited = select(images.c.name).where(
+            images.c.id.in_([image.id for image in present.values()]), blind.in_open_audit(connection, project.id)
+        )
+        hidden = set(connection.scalars(audited))
+    found = [next((name for name in names if name in present), None) for names in readings]
+    return [None if name in hidden else name for name in found]
 
 
 def _path_ends(url: str) -> list[str]:

@@ -10,6 +10,7 @@ from whichnext.services.coordinator.db.audit_tables import audit_images
 from whichnext.services.coordinator.db.schema import Answer, Stage, answers, images
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.working_set import Filter
+from whichnext.shared.api.labelling import BatchRequest
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Owed:
     audit: int | None = None
 
 
-def owed(connection: Connection, project: Project, annotator: str, only: Filter, count: int) -> list[Owed]:
+def owed(connection: Connection, project: Project, request: BatchRequest) -> list[Owed]:
+    annotator, count, only = request.annotator or "", request.n, Filter(request.prefix, request.added_after)
     free = select(images.c.id).where(~pool.leased(), images.c.stage != Stage.FAILED, *only.clauses())
     found: list[Owed] = []
     if audit := sample.newest(connection, project.id):
@@ -33,7 +35,7 @@ def owed(connection: Connection, project: Project, annotator: str, only: Filter,
         )
         reason = f"Drawn at random for audit {audit.id}."
         found += [Owed(image_id, reason, audit.id) for image_id in connection.scalars(unanswered.limit(count))]
-    if project.config.opinions > 1:
+    if project.config.opinions > 1 and request.further_opinions:
         theirs = select(answers.c.image_id).where(answers.c.image_id == images.c.id, answers.c.annotator == annotator)
         wanting = free.where(images.c.project_id == project.id, images.c.wants_opinion.is_not(None), ~theirs.exists())
         ids = connection.scalars(wanting.order_by(images.c.event_id).limit(count - len(found)))

@@ -21,6 +21,7 @@ class BatchRequest(Body):
     lease_seconds: float = Field(default=600, ge=0, le=limits.LEASE_SECONDS)
     prefix: str | None = None
     added_after: AwareDatetime | None = None
+    further_opinions: bool = Field(default=True, description="False for a caller that cannot choose who answers.")
 
     @model_validator(mode="after")
     def _within_limit(self) -> Self:

@@ -21,6 +21,7 @@ def review(project):
 def test_each_image_goes_blind_to_as_many_different_people_as_asked_for(pool):
     pool.label(first := pool.ids(4, annotator="one"), annotator="one")
     assert not set(pool.ids(4, annotator="one", lease_seconds=0)) & set(first)
+    assert not set(pool.ids(4, annotator="two", lease_seconds=0, further_opinions=False)) & set(first)
     for annotator in ("two", "three"):
         items = pool.batch(5, annotator=annotator)["items"]
         assert {item["id"] for item in items if item["suggestion"] is None} == set(first)

@@ -38,11 +38,19 @@ class Labelling(Scope):
         lease_seconds: float | None = None,
         prefix: str | None = None,
         added_after: datetime | None = None,
+        further_opinions: bool = True,
         wait: bool = False,
     ) -> Batch:
         """Reserves what it returns. With `wait`, the choice is made by a model that holds every label."""
         how = {"strategy": strategy, "strategy_options": strategy_options, "prefix": prefix, "added_after": added_after}
-        request = body(BatchRequest, n=n, annotator=annotator, lease_seconds=lease_seconds, **how)
+        request = body(
+            BatchRequest,
+            n=n,
+            annotator=annotator,
+            lease_seconds=lease_seconds,
+            further_opinions=further_opinions,
+            **how,
+        )
         return self._post(Batch, "/next-batch", request, query={"wait": wait})
 
     def renew(

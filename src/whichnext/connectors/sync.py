@@ -122,7 +122,9 @@ class Sync:
         wanted = min(self._options.window - sum(task.open for task in tasks), limits.BATCH // size) * size
         if wanted <= 0:
             return
-        batch = self._project.next_batch(wanted, annotator=holder, lease_seconds=self._options.transit_seconds)
+        batch = self._project.next_batch(
+            wanted, annotator=holder, lease_seconds=self._options.transit_seconds, further_opinions=False
+        )
         if batch.state == "exhausted" and not held:
             self._warn("No image is left to label. New ones will be queued as they come.")
         items = [item for item in batch.items if item.id not in held]
