@@ -52,7 +52,7 @@ def whole(arguments, coordinator, dataset):
                 f"`{learner}`",
                 f"{top.precision:.2f}",
                 f"{top.recall:.2f}",
-                f"{top.f1:.3f}",
+                f"{top.f1:.4f}",
                 top.recalled,
                 f"{own.f1:.3f}",
                 published,
