@@ -25,7 +25,7 @@ class Settings:
     allow_root: tuple[Path, ...] = ()
     public_url: str | None = None
     token: str | None = field(default=None, repr=False)
-    database_url: str | None = None
+    database_url: str | None = field(default=None, repr=False)
     store_url: str | None = None
     feature_extraction_url: str | None = None
     model_training_url: str | None = None

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from tests.support import palette
+from tests.support import palette, postgres
 from tests.support.deployment import Deployment
 from whichnext.services.feature_extraction.registry import ENCODERS
 from whichnext.services.feature_extraction.vit import encoders, weights
@@ -21,10 +21,36 @@ def pytest_runtest_makereport():
     return report
 
 
+@pytest.fixture(scope="session")
+def postgres_cluster():
+    if not postgres.programs():
+        pytest.skip("PostgreSQL or psycopg is not installed. Run .ci/install-postgres, and install the extra.")
+    with postgres.Cluster(durable=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def postgres_url(postgres_cluster):
+    """Of a new, empty database."""
+    return postgres_cluster.database()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database_url(request, tmp_path):
+    """Of a new, empty database of each kind."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else f"sqlite:///{tmp_path / 'x.db'}"
+
+
 @pytest.fixture(scope="session", params=["one-process", "split"])
 def deployment(request, tmp_path_factory):
     """Every test that uses it runs twice: with the workers as classes, and as HTTP services."""
-    with Deployment(tmp_path_factory.mktemp("deployment"), split=request.param == "split") as running:
+    split = request.param == "split"
+    shared = (
+        {"database_url": request.getfixturevalue("postgres_cluster").database()}
+        if split and postgres.programs()
+        else {}
+    )
+    with Deployment(tmp_path_factory.mktemp("deployment"), split=split, **shared) as running:
         yield running
 
 

@@ -1,28 +1,23 @@
-"""Connections and transactions."""
+"""Transactions, with the same promises on SQLite and PostgreSQL."""
 
-import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import alembic.command
 import alembic.config
 import alembic.util
-import filelock
-from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
+from whichnext.services.coordinator.db.driver import Driver
+from whichnext.services.coordinator.db.sqlite import Sqlite
 from whichnext.shared.errors import Conflict, Invalid, Unavailable
 
 T = TypeVar("T")
-
-_SQLITE = "sqlite:///"
-
-
-class InUse(Conflict):
-    """Another process owns the database."""
 
 
 def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
@@ -30,37 +25,34 @@ def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-class Database:
-    """One process owns the file, and one connection writes and checkpoints.
+class _Guards(threading.local):
+    checks: tuple[Callable[[Connection], object], ...] = ()
 
-    SQLite before 3.51.3 can corrupt a file when a write races a checkpoint on another connection.
-    """
+
+@dataclass
+class _Named:
+    lock: threading.Lock
+
+
+class Database:
+    """Writes happen one after another, also between processes. A read sees one moment."""
 
     def __init__(self, url: str) -> None:
-        if not url.startswith(_SQLITE):
-            raise Invalid("WHICHNEXT_DATABASE_URL must name a SQLite file, as sqlite:////absolute/path.db.")
-        path = Path(url.removeprefix(_SQLITE))
-        self._owner = filelock.FileLock(f"{path}.lock", thread_local=False)
-        try:
-            self._owner.acquire(blocking=False)
-        except filelock.Timeout:
-            raise InUse(f"Another whichnext is using {path.parent}. Stop it, or give another --data.") from None
-        pragmas = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-65536")
-        self._writer = _engine(path, "BEGIN IMMEDIATE", pragmas, 1)
-        self._readers = _engine(path, "BEGIN", ("query_only=ON",), 16)
-        self._turnstile, self._writing = threading.Lock(), threading.Lock()
+        self._driver = _driver(url)
+        self.shared = self._driver.shared
+        self._turnstile, self._writing, self._naming = threading.Lock(), threading.Lock(), threading.Lock()
         self._after_commit: list[Callable[[], object]] = []
+        self._guards = _Guards()
+        self._named: WeakValueDictionary[str, _Named] = WeakValueDictionary()
         try:
-            self._migrate(path)
+            self._migrate()
         except BaseException:
             self.close()
             raise
 
-    @contextmanager
-    def read(self) -> Iterator[Connection]:
+    def read(self) -> AbstractContextManager[Connection]:
         """One consistent snapshot."""
-        with self._readers.connect() as connection:
-            yield connection
+        return self._driver.readers.connect()
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
@@ -70,7 +62,9 @@ class Database:
             self._writing.acquire()
         actions = self._after_commit = []
         try:
-            with self._writer.begin() as connection:
+            with self._driver.write() as connection:
+                for check in self._guards.checks:
+                    check(connection)
                 yield connection
         finally:
             self._writing.release()
@@ -81,32 +75,60 @@ class Database:
         """Call inside `write`."""
         self._after_commit.append(action)
 
+    @contextmanager
+    def guarded(self, check: Callable[[Connection], object]) -> Iterator[None]:
+        """Meanwhile, each write of this thread begins with `check`, which refuses it by raising."""
+        before = self._guards.checks
+        self._guards.checks = (*before, check)
+        try:
+            yield
+        finally:
+            self._guards.checks = before
+
+    @contextmanager
+    def exclusive(self, name: str, *, idle_seconds: int = 0) -> Iterator[None]:
+        """One thread of one coordinator at a time. Enter it outside any write.
+
+        A holder loses its place with its connection, or after `idle_seconds` without a write. Its writes then fail.
+        """
+        with self._naming:
+            named = self._named.setdefault(name, _Named(threading.Lock()))
+        with named.lock, self._driver.hold(name, idle_seconds) as confirm, self.guarded(lambda _: confirm()):
+            yield
+
+    def resume_sequences(self, connection: Connection) -> None:
+        """Call inside `write`, after inserting rows that bring their own ids."""
+        self._driver.resume_sequences(connection)
+
     def close(self) -> None:
         with self._writing:
-            self._readers.dispose()
-            self._writer.dispose()
-        self._owner.release()
+            self._driver.close()
 
-    def _migrate(self, path: Path) -> None:
-        config = alembic.config.Config()
+    def _migrate(self) -> None:
+        config, name = alembic.config.Config(), self._driver.name
         config.set_main_option("script_location", f"{__package__}:migrations")
         try:
-            with self.write() as connection:
+            with _MIGRATING, self.write() as connection:
                 config.attributes["connection"] = connection
                 alembic.command.upgrade(config, "head")
+                self._driver.adapt(connection)
         except alembic.util.CommandError as error:
-            raise Conflict(f"{path} was written by a newer whichnext ({error}). Upgrade this one.") from error
+            raise Conflict(f"{name} was written by a newer whichnext ({error}). Upgrade this one.") from error
         except DatabaseError as error:
-            raise Unavailable(f"{path} cannot be opened ({error.orig}). Check the disk, or restore it.") from error
+            raise Unavailable(f"{name} cannot be opened ({error.orig}). {self._driver.remedy}") from error
 
 
-def _engine(path: Path, begin: str, pragmas: tuple[str, ...], size: int) -> Engine:
-    def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        for pragma in pragmas:
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
+_MIGRATING = threading.Lock()  # Alembic keeps its context in globals
 
-    engine = create_engine(f"{_SQLITE}whichnext.db", creator=connect, pool_size=size, max_overflow=-1)
-    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
-    return engine
+
+def _driver(url: str) -> Driver:
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/"):
+        return Sqlite(rest[1:])
+    if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
+        raise Invalid("WHICHNEXT_DATABASE_URL must be postgresql://user@host/database or sqlite:////absolute/path.db.")
+    try:
+        from whichnext.services.coordinator.db.postgres import Postgres
+    except ImportError as error:
+        raise Unavailable(f"PostgreSQL needs an extra ({error}). Install whichnext[postgres].") from error
+    return Postgres(f"postgresql://{rest}")

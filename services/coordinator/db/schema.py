@@ -136,8 +136,9 @@ images = Table(
     Index("ix_images_age", "project_id", "added_at"),
     Index("ix_images_digest", "digest"),
     *(
-        Index(f"ix_images_{flag}", "project_id", "event_id", sqlite_where=text(f"{flag} IS NOT NULL"))
+        Index(f"ix_images_{flag}", "project_id", "event_id", sqlite_where=only, postgresql_where=only)
         for flag in ("wants_opinion", "contested")
+        for only in [text(f"{flag} IS NOT NULL")]
     ),
     sqlite_autoincrement=True,  # signed links name this id, so it is never used twice
 )

@@ -11,7 +11,7 @@ from anyio.from_thread import start_blocking_portal
 from whichnext import wiring
 from whichnext.client.in_process import InProcess
 from whichnext.client.session import Session
-from whichnext.services.coordinator.db.database import InUse
+from whichnext.services.coordinator.db.driver import InUse
 from whichnext.shared.errors import Unavailable
 from whichnext.shared.http.client import connect
 from whichnext.shared.settings import Settings

@@ -19,7 +19,9 @@ def upgrade() -> None:
     for flag in ("wants_opinion", "contested"):
         op.add_column("images", sa.Column(flag, sa.Boolean()))
         only = sa.text(f"{flag} IS NOT NULL")
-        op.create_index(f"ix_images_{flag}", "images", ["project_id", "event_id"], sqlite_where=only)
+        op.create_index(
+            f"ix_images_{flag}", "images", ["project_id", "event_id"], sqlite_where=only, postgresql_where=only
+        )
     op.add_column("answers", sa.Column("final", sa.Boolean()))
     for table in ("label_events", "leases"):
         op.add_column(table, sa.Column("confidence", sa.Double()))

@@ -1,0 +1,62 @@
+"""The embedded database."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+import filelock
+from sqlalchemy import Connection, Engine, create_engine, event
+
+from whichnext.services.coordinator.db.driver import InUse
+
+
+class Sqlite:
+    """One process owns the file, and one connection writes and checkpoints.
+
+    SQLite before 3.51.3 can corrupt a file when a write races a checkpoint on another connection.
+    """
+
+    shared = False
+    remedy = "Check the disk, or restore it."
+
+    def __init__(self, file: str) -> None:
+        self.name, path = file, Path(file)
+        self._owner = filelock.FileLock(f"{path}.lock", thread_local=False)
+        try:
+            self._owner.acquire(blocking=False)
+        except filelock.Timeout:
+            raise InUse(f"Another whichnext is using {path.parent}. Stop it, or give another --data.") from None
+        pragmas = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-65536")
+        self._writer = _engine(path, "BEGIN IMMEDIATE", pragmas, 1)
+        self.readers = _engine(path, "BEGIN", ("query_only=ON",), 16)
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._writer.begin()
+
+    def hold(self, name: str, idle_seconds: int) -> AbstractContextManager[Callable[[], object]]:
+        """There is no other process."""
+        return nullcontext(lambda: None)
+
+    def adapt(self, connection: Connection) -> None:
+        """The revisions are all it needs."""
+
+    def resume_sequences(self, connection: Connection) -> None:
+        """SQLite does so by itself."""
+
+    def close(self) -> None:
+        self.readers.dispose()
+        self._writer.dispose()
+        self._owner.release()
+
+
+def _engine(path: Path, begin: str, pragmas: tuple[str, ...], size: int) -> Engine:
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        for pragma in pragmas:
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    engine = create_engine("sqlite:///whichnext.db", creator=connect, pool_size=size, max_overflow=-1)
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    return engine
