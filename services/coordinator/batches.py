@@ -23,6 +23,7 @@ from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.errors import Unavailable
 
 _ATTEMPTS = 5
+_LONGEST_RANKING_SECONDS = 600
 
 
 class Batches:
@@ -65,7 +66,11 @@ class Batches:
                     )
             return self.next(project, request, links, wait=wait, receipt=receipt)
 
-        with self._lines.turn(project.id, (choice, only), request.n if request.lease_seconds else 0) as line:
+        # Two coordinators that ranked at once would make the same picks, and one would lose them all.
+        with (
+            self._lines.turn(project.id, (choice, only), request.n if request.lease_seconds else 0) as line,
+            backend.db.exclusive(f"batches {project.id}", idle_seconds=_LONGEST_RANKING_SECONDS),
+        ):
             for attempt in range(_ATTEMPTS):
                 ranked = line.ranking
                 if attempt or not _serves(ranked, (choice, only), version, request):

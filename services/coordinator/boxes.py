@@ -75,7 +75,7 @@ def page(connection: Connection, project: Project, name: str | None, limit: int,
         query = query.where(images.c.id == pool.one(connection, project.id, name).id)
     items: list[StoredBoxes] = []
     room = BOXES_PER_REQUEST // 10
-    with connection.execute(query.order_by(images.c.name).limit(limit + 1)) as found:
+    with connection.execute(query.order_by(images.c.name).limit(limit + 1).execution_options(yield_per=25)) as found:
         for image in found:
             if len(items) == limit or room < 0:
                 return BoxPage(items=items, next_cursor=items[-1].id)

@@ -13,6 +13,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.detection_tables import boxed_images, detector_versions
+from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import images, job_errors
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.records import Project, Record
@@ -73,6 +74,8 @@ def _attempt(backend: Backend, job: Record) -> None:
     """The training service may be restarting, so the job waits for it a while."""
     try:
         _run(backend, job)
+    except DatabaseDown:
+        raise
     except Unavailable as error:
         if (attempts := job.spec.get("attempts", 0) + 1) >= _ATTEMPTS:
             raise

@@ -11,8 +11,10 @@ from sqlalchemy import Connection, func, insert, select, update
 
 from whichnext.services.coordinator import pool, records, webhooks
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import Stage, images, job_errors, jobs
 from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.scheduler import Scheduler
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.pool import ItemError, Job, JobList
 from whichnext.shared.errors import NotFound, WhichnextError
@@ -25,7 +27,6 @@ RULES = "rules"
 AUDIT = "audit"
 OPEN = jobs.c.state.in_(("queued", "running"))
 
-_LEASE_SECONDS = 60
 _RETRY_SECONDS = 5
 _ERRORS_SHOWN = 1000
 
@@ -77,8 +78,7 @@ def change(connection: Connection, job_id: str, **values: Any) -> None:
 
 
 def report(connection: Connection, job_id: str, progress: Progress) -> None:
-    """Also renews the lease."""
-    change(connection, job_id, progress=progress.model_dump(), run_after=time.time() + _LEASE_SECONDS)
+    change(connection, job_id, progress=progress.model_dump())
 
 
 def add_errors(connection: Connection, errors: Sequence[tuple[str | None, str, str]]) -> None:
@@ -137,23 +137,18 @@ def recent_imports(connection: Connection, project: Project) -> JobList:
     return JobList(items=[describe(connection, job_id) for job_id in found])
 
 
-def release_all(backend: Backend) -> None:
-    """For the start of the process that owns the database: whoever held a lease is gone."""
-    with backend.db.write() as connection:
-        connection.execute(update(jobs).where(jobs.c.run_after > time.time()).values(run_after=time.time()))
+def release_all(connection: Connection) -> None:
+    """For the start of a process that has the database to itself: whoever held a lease is gone."""
+    connection.execute(update(jobs).where(jobs.c.run_after.is_not(None)).values(held_until=None))
+    connection.execute(update(jobs).where(jobs.c.run_after > time.time()).values(run_after=time.time()))
 
 
 def work(backend: Backend, kind: str, step: Callable[[Record], None]) -> None:
-    """Run due jobs of one kind, longest waiting first, until the service stops."""
-    while not backend.stopping.is_set():
-        backend.work[kind].clear()
-        try:
-            if job := _claim(backend, kind):
-                _attempt(backend, job, step)
-                continue
-        except Exception:  # Not even the failure could be recorded, as on a full disk. The lease will lapse.
-            log.exception("The %s queue is stalled", kind)
-        backend.work[kind].wait(1)
+    """Run due jobs of one kind until the service stops. A job stays due until its step says otherwise.
+
+    Steps of different projects run at the same time. A long one waits for its next turn after a write.
+    """
+    Scheduler(backend, kind, lambda job: _attempt(backend, job, step)).work()
 
 
 def _insert(connection: Connection, project_id: int, kind: str, spec: Any) -> str:
@@ -163,18 +158,12 @@ def _insert(connection: Connection, project_id: int, kind: str, spec: Any) -> st
     return job_id
 
 
-def _claim(backend: Backend, kind: str) -> Record | None:
-    due = (jobs.c.kind == kind) & (jobs.c.run_after <= time.time())
-    first = select(jobs.c.id).where(due).order_by(jobs.c.run_after).limit(1).scalar_subquery()
-    claim = update(jobs).where(jobs.c.id == first).values(state="running", run_after=time.time() + _LEASE_SECONDS)
-    with backend.db.write() as connection:
-        return connection.execute(claim.returning(jobs)).first()
-
-
 def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> None:
     """A failed import is over. Embedding and audits are tried again, since nothing else would restart them."""
     try:
         step(job)
+    except DatabaseDown:
+        raise
     except Exception as error:
         if backend.stopping.is_set():
             return

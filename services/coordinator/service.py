@@ -58,7 +58,10 @@ class Coordinator:
 
     def start_background_work(self) -> None:
         backend = self.backend
-        jobs.release_all(backend)
+        if not backend.db.shared:
+            with backend.db.write() as connection:
+                jobs.release_all(connection)
+                webhooks.release_all(connection)
         self._spawn(partial(jobs.work, backend, jobs.IMPORT, partial(imports.run, backend)))
         self._spawn(partial(jobs.work, backend, jobs.EMBED, Embedder(backend, self.trainer.retrain).step))
         self._spawn(partial(detectors.work, backend))

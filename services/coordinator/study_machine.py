@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sqlalchemy import select, update
 
-from whichnext.services.coordinator import fitting, jobs, records, spaces
+from whichnext.services.coordinator import fitting, jobs, records, spaces, turns
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.db.study_tables import studies
@@ -40,6 +40,7 @@ def _run(backend: Backend, job: Record) -> None:
     rounds = np.maximum(np.arange(len(rows)) - examples + 1, 0)
     names, guesses = None if request.hide_names else _name_vectors(backend, project, study.classes), []
     for known in range(examples, len(rows)):
+        turns.give_way()
         if backend.stopping.is_set():
             return
         fit = FitRequest(

@@ -70,7 +70,8 @@ class Trainer:
 
     def _run(self, project_id: int) -> None:
         try:
-            with _logged():
+            # A coordinator that had to wait here finds the other's version, and fits only if that is behind.
+            with _logged(), self._backend.db.exclusive(f"fit {project_id}"):
                 fitting.fit(self._backend, project_id, partial(self._refresh_later, project_id))
         finally:
             with self._lock:

@@ -24,6 +24,7 @@ from whichnext.services.coordinator.records import Project, Record
 from whichnext.shared import metrics
 from whichnext.shared.api.base import moment, printable
 from whichnext.shared.api.platforms import Event
+from whichnext.shared.errors import WhichnextError
 
 BACKLOG = 1_000  # messages for one subscriber; the oldest give way
 KEPT_SECONDS = 3 * 24 * 3600
@@ -38,6 +39,7 @@ _DUE = (
     select(messages, webhooks.c.url, webhooks.c.secret)
     .select_from(messages.join(webhooks).join(projects))
     .where(messages.c.id.in_(_FIRST_DUE), projects.c.name.is_not(None))
+    .where(func.coalesce(webhooks.c.held_until, 0) <= bindparam("now"))
 )
 
 log = logging.getLogger(__name__)
@@ -75,18 +77,34 @@ def deliver(backend: Backend) -> None:
             while ended:
                 _settle(backend, *ended[0])
                 busy.remove(ended.popleft()[0].webhook_id)
-            for message in _due(backend, busy):
+            for message in _claim(backend, busy):
                 threading.Thread(target=attempt, args=(message,), daemon=True).start()
                 busy.add(message.webhook_id)
-        except Exception:  # as on a full disk
-            log.exception("Webhooks are stalled")
+        except Exception as error:  # as on a full disk
+            log.error("Webhooks are stalled: %s", error, exc_info=not isinstance(error, WhichnextError))
             backend.stopping.wait(5)
         wake.wait(_LOOK_SECONDS)
 
 
-def _due(backend: Backend, busy: Collection[str]) -> Sequence[Record]:
-    with backend.db.read() as connection:
+def release_all(connection: Connection) -> None:
+    """For the start of a process that has the database to itself."""
+    connection.execute(update(webhooks).values(held_until=None))
+
+
+def _claim(backend: Backend, busy: Collection[str]) -> Sequence[Record]:
+    """The messages to send now. Other coordinators leave their subscribers alone meanwhile."""
+
+    def due(connection: Connection) -> list[Record]:
         return [message for message in connection.execute(_DUE, {"now": time.time()}) if message.webhook_id not in busy]
+
+    with backend.db.read() as connection:
+        if not due(connection):
+            return []
+    with backend.db.write() as connection:
+        found = due(connection)
+        theirs = webhooks.c.id.in_([message.webhook_id for message in found])
+        connection.execute(update(webhooks).where(theirs).values(held_until=time.time() + 2 * _TIMEOUT))
+    return found
 
 
 def _post(message: Record) -> str | None:
@@ -118,7 +136,8 @@ def _settle(backend: Backend, message: Record, error: str | None) -> None:
     attempts = message.attempts + 1 if error else 0
     pause = min(2**attempts // 2, _LONGEST_PAUSE)
     with backend.db.write() as connection:
-        connection.execute(update(webhooks).where(webhooks.c.id == message.webhook_id).values(last_error=error))
+        subscriber = webhooks.c.id == message.webhook_id
+        connection.execute(update(webhooks).where(subscriber).values(last_error=error, held_until=None))
         connection.execute(update(messages).where(this).values(attempts=attempts, due_at=now + pause))
         if error is None or given_up:
             connection.execute(delete(messages).where(this, messages.c.uid == message.uid))  # unless it was replaced

@@ -1,8 +1,6 @@
 """Bringing audits up to date with their answers, as a job."""
 
-import threading
 import time
-from collections import defaultdict
 
 from sqlalchemy import Connection, delete, select, update
 
@@ -13,8 +11,6 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.audit_tables import audits
 from whichnext.services.coordinator.records import Project, Record
-
-_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def step(backend: Backend, job: Record) -> None:
@@ -30,7 +26,7 @@ def step(backend: Backend, job: Record) -> None:
 
 def settle(backend: Backend, project: Project) -> None:
     """Now, however long it takes. Only the newest audit labels images, and only once it is done."""
-    with _locks[project.uid]:
+    with backend.db.exclusive(f"audits {project.id}"):
         with backend.db.read() as connection:
             stale = _stale(connection, project.id)
         for audit in stale:

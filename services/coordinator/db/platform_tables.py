@@ -13,6 +13,7 @@ webhooks = Table(
     Column("events", JSON, nullable=False),
     Column("secret", LargeBinary, nullable=False),
     Column("last_error", Text),
+    Column("held_until", Double),  # by the coordinator that has a message in flight
     Column("created_at", Double, nullable=False),
     Index("ix_webhooks_project", "project_id"),
 )

@@ -228,7 +228,9 @@ jobs = Table(
     Column("kind", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("spec", JSON, nullable=False),
-    Column("run_after", Double),  # when it may be claimed, which is also when a claim lapses
+    Column("run_after", Double),  # when it may be claimed
+    Column("attempt", BigInteger, nullable=False, server_default="0"),  # counts the claims; only the last may write
+    Column("held_until", Double),
     Column("progress", JSON, nullable=False),
     Column("detail", Text),
     Column("created_at", Double, nullable=False),

@@ -122,8 +122,8 @@ def _answered(connection: Connection, files: _Files, include: Include) -> Iterat
     )
     if include != "all":
         query = query.where(images.c.source == HUMAN if include == "human" else images.c.source != HUMAN)
-    with connection.execute(query) as found:
-        for image in found.yield_per(2000):
+    with connection.execute(query.execution_options(yield_per=2000)) as found:
+        for image in found:
             who, when, name, class_id, stored = image[: len(said)]
             names, source = _names(project, reader, class_id or reader.tags(stored)), history.source_of(who)
             yield Row(
@@ -134,8 +134,9 @@ def _answered(connection: Connection, files: _Files, include: Include) -> Iterat
 def _automatic(connection: Connection, files: _Files, audit: Record) -> Iterator[Row]:
     project, reader = files.project, TagReader(files.project)
     bound, when = audits.guarantee(audit), moment(audit.created_at).isoformat()
-    with connection.execute(auto_labels.certified(audit, images.c.name, *_FILE).order_by(images.c.name)) as found:
-        for image in found.yield_per(2000):
+    query = auto_labels.certified(audit, images.c.name, *_FILE).order_by(images.c.name)
+    with connection.execute(query.execution_options(yield_per=2000)) as found:
+        for image in found:
             if (answer := auto_labels.answer_of(project, audit, image.given)) is not None:
                 yield Row(image.name, *_names(project, reader, answer), "auto", "", when, _Picture(files, image), bound)
 
