@@ -27,6 +27,7 @@ class Settings:
     token: str | None = field(default=None, repr=False)
     database_url: str | None = field(default=None, repr=False)
     store_url: str | None = None
+    store_cache_gb: float = 10
     feature_extraction_url: str | None = None
     model_training_url: str | None = None
     query_strategy_url: str | None = None

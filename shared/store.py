@@ -8,8 +8,9 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -18,9 +19,12 @@ from urllib.request import url2pathname
 import numpy as np
 import safetensors.numpy
 
+from whichnext.shared import limits
 from whichnext.shared.arrays import Array
 from whichnext.shared.errors import Invalid, Unavailable
-from whichnext.shared.files import whole_file
+from whichnext.shared.files import PARTIAL, whole_file
+from whichnext.shared.s3 import SCHEME, S3Path
+from whichnext.shared.settings import Settings
 
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 _NOTES = "__notes__"
@@ -34,39 +38,89 @@ def digest(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+class Absent(Unavailable):
+    """The store works, and has no such file."""
 
-    @classmethod
-    def at(cls, url: str) -> "Store":
+
+def checked(key: str) -> str:
+    if not _KEY.fullmatch(key):
+        raise Invalid(f"{key!r} is not a key in the store.")
+    return key
+
+
+@contextmanager
+def reading(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+        raise Absent(f"The store has no file {key}. Give every service the same WHICHNEXT_STORE_URL.") from error
+
+
+class Store:
+    """Kept in a folder. `S3Store` keeps the same promises on S3."""
+
+    def __init__(self, root: Path) -> None:
+        self.place: Path | S3Path = root
+        self._root = root
+
+    @staticmethod
+    def of(settings: Settings) -> "Store":
+        url = settings.store()
+        if url.startswith(SCHEME):
+            from whichnext.shared import s3_store
+
+            return s3_store.opened(url, settings.cache, int(settings.store_cache_gb * 1e9))
         parts = urlsplit(url)
         if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
-            raise Invalid(f"The store URL {url!r} is not supported. Give a folder, as file:///absolute/path.")
-        return cls(Path(url2pathname(parts.path)))
+            raise Invalid("The store URL is not supported. Give file:///absolute/path or s3://bucket/prefix.")
+        return Store(Path(url2pathname(parts.path)))
 
-    def path(self, key: str) -> Path:
-        if not _KEY.fullmatch(key):
-            raise Invalid(f"{key!r} is not a key in the store.")
-        return self.root / key
+    @staticmethod
+    def at(url: str) -> "Store":
+        return Store.of(Settings(store_url=url))
 
     def has(self, key: str) -> bool:
-        return self.path(key).is_file()
+        return self._path(key).is_file()
+
+    def missing(self, keys: Sequence[str]) -> list[str]:
+        return [key for key in keys if not self.has(key)]
 
     def put(self, key: str, data: bytes | memoryview, *, durable: bool = True) -> None:
-        with whole_file(self.path(key), durable=durable) as file:
+        with whole_file(self._path(key), durable=durable) as file:
             file.write(data)
+
+    def put_chunks(self, key: str, chunks: Iterable[bytes], *, durable: bool = True) -> None:
+        """Nothing appears if `chunks` raises."""
+        with whole_file(self._path(key), durable=durable) as file:
+            file.writelines(chunks)
 
     def renew(self, key: str) -> bool:
         """Restart a file's grace period. False if there is no such file."""
         try:
-            os.utime(self.path(key))
+            os.utime(self._path(key))
         except FileNotFoundError:
             return False
         return True
 
-    def get(self, key: str) -> bytes:
-        return self._present(key).read_bytes()
+    def get(self, key: str, most: int | None = None) -> bytes:
+        with reading(key), self._path(key).open("rb") as file:
+            return file.read(most)
+
+    def stream(self, key: str) -> tuple[int, Iterator[bytes]]:
+        """A file's size, and its content a piece at a time."""
+
+        def chunks() -> Iterator[bytes]:
+            with reading(key), self._path(key).open("rb") as file:
+                yield from iter(partial(file.read, limits.MIB), b"")
+
+        with reading(key):
+            return self._path(key).stat().st_size, chunks()
+
+    def local(self, key: str) -> Path:
+        """The file on this machine's disk. Open it at once, as a copy may have to make room for others."""
+        with reading(key):
+            self._path(key).stat()
+        return self._path(key)
 
     def put_matrix(self, key: str, matrix: Array) -> None:
         buffer = io.BytesIO()
@@ -74,7 +128,9 @@ class Store:
         self.put(key, buffer.getbuffer())
 
     def map_matrix(self, key: str) -> Array:
-        return np.asarray(np.load(self._present(key), mmap_mode="r", allow_pickle=False))
+        while True:
+            with suppress(FileNotFoundError):  # the copy made room for another before it was opened
+                return np.asarray(np.load(self.local(key), mmap_mode="r", allow_pickle=False))
 
     def put_arrays(
         self, key: str, arrays: Mapping[str, Array], notes: Mapping[str, Any], *, durable: bool = True
@@ -92,29 +148,38 @@ class Store:
         return arrays, json.loads(arrays.pop(_NOTES).tobytes())
 
     def older_than(self, folder: str, seconds: float) -> Iterator[str]:
-        """Keys below `folder` that were last written or renewed that long ago. Clears up broken-off writes."""
-        for parent, _, names in os.walk(self.path(folder)):
+        """Keys below `folder` that were last written or renewed that long ago, or with 0 all of them.
+
+        Clears up writes that broke off that long ago.
+        """
+        for parent, _, names in os.walk(self._path(folder)):
             for path in (Path(parent, name) for name in names):
                 with suppress(FileNotFoundError):
-                    if path.stat().st_mtime > time.time() - seconds:
+                    if seconds and path.stat().st_mtime > time.time() - seconds:
                         continue
-                    if path.suffix == ".partial":
+                    if path.suffix != PARTIAL:
+                        yield path.relative_to(self._root).as_posix()
+                    elif seconds:
                         path.unlink()
-                    else:
-                        yield path.relative_to(self.root).as_posix()
 
-    def delete(self, key: str, *, unless_newer_than: float = 0) -> None:
-        # Windows refuses while a file is mapped; a later sweep takes it.
-        with suppress(FileNotFoundError, PermissionError):
-            if not unless_newer_than or self.path(key).stat().st_mtime <= time.time() - unless_newer_than:
-                self.path(key).unlink()
+    def delete(self, *keys: str, unless_newer_than: float = 0) -> None:
+        for path in map(self._path, keys):
+            # Windows refuses while a file is mapped; a later sweep takes it.
+            with suppress(FileNotFoundError, PermissionError):
+                if not unless_newer_than or path.stat().st_mtime <= time.time() - unless_newer_than:
+                    path.unlink()
+
+    def discard(self, key: str) -> None:
+        """Delete a short-lived file, without waiting on a network. If that fails, a sweep takes it."""
+        self.delete(key)
 
     def delete_folder(self, folder: str) -> bool:
         """True once all of it is gone."""
-        shutil.rmtree(self.path(folder), ignore_errors=True)
-        return not self.path(folder).exists()
+        shutil.rmtree(self._path(folder), ignore_errors=True)
+        return not self._path(folder).exists()
 
-    def _present(self, key: str) -> Path:
-        if not self.has(key):
-            raise Unavailable(f"The store has no file {key}. Give every service the same WHICHNEXT_STORE_URL.")
-        return self.path(key)
+    def forget(self, key: str) -> None:
+        """Drop this machine's copies of a file or folder. A store in a folder makes none."""
+
+    def _path(self, key: str) -> Path:
+        return self._root / checked(key)

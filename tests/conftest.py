@@ -4,6 +4,7 @@ import uuid
 import pytest
 
 from tests.support import palette, postgres
+from tests.support import s3 as s3_server
 from tests.support.deployment import Deployment
 from whichnext.services.feature_extraction.registry import ENCODERS
 from whichnext.services.feature_extraction.vit import encoders, weights
@@ -52,6 +53,12 @@ def deployment(request, tmp_path_factory):
     )
     with Deployment(tmp_path_factory.mktemp("deployment"), split=split, **shared) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with s3_server.running(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture

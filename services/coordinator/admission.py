@@ -58,6 +58,7 @@ def admit(
     project = records.reload(connection, project_id)
     known = pool.by_name(connection, project.id, {a.name for a in arrivals if isinstance(a, Arrival)})
     taken: dict[str, str] = {}
+    stored: dict[str, Arrival] = {}
     outcomes: list[Outcome] = []
     new: list[dict[str, Any]] = []
     moved: list[dict[str, Any]] = []
@@ -89,9 +90,11 @@ def admit(
         outcomes.append(outcome)
         if outcome.status != "rejected":
             taken[arrival.name] = arrival.digest
-            # A deletion may have taken the same bytes since they were written.
-            if arrival.path is None and not backend.store.has(project.image_key(arrival.digest)):
-                keep_bytes(backend, project, arrival.digest, arrival.read())
+            if arrival.path is None:
+                stored[project.image_key(arrival.digest)] = arrival
+    # A deletion may have taken the same bytes since they were written.
+    for key in backend.store.missing(list(stored)):
+        backend.store.put(key, stored[key].read())
     for statement, rows in ((insert(images), new), (UPDATE_IMAGE, moved), (UPDATE_IMAGE, [r for _, r in replaced])):
         if rows:
             connection.execute(statement, rows)
@@ -114,8 +117,7 @@ def erase_unused(backend: Backend, project: Project, digests: Sequence[str], gra
             images.c.digest.in_(digests), images.c.path.is_(None)
         )
         used = {digest for digest, owner in connection.execute(stored) if owner == project.id}
-        for digest in set(digests) - used:
-            backend.store.delete(project.image_key(digest), unless_newer_than=grace)
+        backend.store.delete(*map(project.image_key, set(digests) - used), unless_newer_than=grace)
 
 
 def _never_seen(image: Record, arrival: Arrival) -> bool:

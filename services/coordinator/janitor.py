@@ -92,8 +92,7 @@ class Janitor:
         copies = set(backend.store.older_than(preparation.FOLDER, self._grace))
         with backend.db.read() as connection:
             unnamed |= copies - prepared_files(connection)
-        for key in unnamed & self._suspects:
-            backend.store.delete(key, unless_newer_than=self._grace)
+        backend.store.delete(*(unnamed & self._suspects), unless_newer_than=self._grace)
         self._suspects = unnamed - self._suspects
 
     def _sweep_images(self, project: Project) -> None:

@@ -77,7 +77,7 @@ def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter
             SelectRequest(strategy=used, evidence=request.key, count=count, seed=request.seed)
         )
     finally:
-        backend.store.delete(request.key)
+        backend.store.discard(request.key)
 
     suggestions: list[Suggestion | None] = [None] * len(chosen.rows)
     if version.can_predict:

@@ -6,15 +6,16 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from whichnext.shared.errors import Forbidden, Invalid
+from whichnext.shared.s3 import S3Path
 
 
 class Roots:
-    def __init__(self, allowed: Iterable[Path], private: Iterable[Path]) -> None:
+    def __init__(self, allowed: Iterable[Path], private: Iterable[Path | S3Path]) -> None:
         """`private` folders are the service's own, and stay closed even below an allowed one."""
         self.allowed = list(dict.fromkeys(root.resolve() for root in allowed))
         self._private = [
             folder
-            for folder in (path.resolve() for path in private)
+            for folder in (path.resolve() for path in private if isinstance(path, Path))
             if not any(root.is_relative_to(folder) and root != folder for root in self.allowed)
         ]
 

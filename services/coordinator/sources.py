@@ -22,6 +22,17 @@ def for_encoder(project: Project, image: Record) -> bytes | str:
     return _unchanged(image) if image.path else project.image_key(image.digest)
 
 
+def start(backend: Backend, project: Project, image: Record, count: int) -> bytes:
+    """The first bytes. Empty for a file in place that was touched."""
+    if not image.path:
+        return backend.store.get(project.image_key(image.digest), count)
+    path = Path(image.path)
+    if ((state := path.stat()).st_size, state.st_mtime_ns) != (image.size, image.modified):
+        return b""
+    with path.open("rb") as file:
+        return file.read(count)
+
+
 def picture(backend: Backend, image_id: int, size: int | None) -> tuple[bytes, str]:
     """Bytes that any browser shows as the encoder saw them, and their media type."""
     query = select(images, projects.c.uid).join(projects).where(images.c.id == image_id, projects.c.name.is_not(None))

@@ -58,7 +58,7 @@ def _run(backend: Backend, job: Record) -> None:
         backend.training.fit(fit)
         scores = backend.training.predict(PredictRequest(model=fit.key, table=table, rows=rows[known : known + 1]))
         guesses.append(int(scores.values.argmax()))
-        backend.store.delete(fit.key)
+        backend.store.discard(fit.key)
         if names:
             backend.store.renew(names)
     with backend.db.write() as connection:

@@ -125,7 +125,7 @@ class FeatureExtractionService:
             if part.path and not own:
                 if part.key is None:
                     raise Unavailable(f"{part.path} is not among the weights of the feature-extraction service.")
-                resources = replace(resources, file=self._store.path(part.key))
+                resources = replace(resources, file=self._store.local(part.key))
             elif part.key and part.kind.fitting:
                 resources = replace(resources, fitted=self._store.get_arrays(part.key)[0])
             return part.kind.load(resources)

@@ -33,49 +33,49 @@ from whichnext.shared.vector_table import VectorReader
 def feature_extraction(settings: Settings) -> FeatureExtraction:
     if settings.feature_extraction_url:
         return FeatureExtractionClient(settings.feature_extraction_url, settings.secret())
-    return FeatureExtractionService(Store.at(settings.store()), settings.cache, settings.weights)
+    return FeatureExtractionService(Store.of(settings), settings.cache, settings.weights)
 
 
 def model_training(settings: Settings) -> ModelTraining:
     if settings.model_training_url:
         return ModelTrainingClient(settings.model_training_url, settings.secret())
-    return ModelTrainingService(Store.at(settings.store()))
+    return ModelTrainingService(Store.of(settings))
 
 
 def detection(settings: Settings) -> Detection:
     if settings.model_training_url:
         return DetectionClient(settings.model_training_url, settings.secret())
-    return DetectionService(Store.at(settings.store()))
+    return DetectionService(Store.of(settings))
 
 
 def exploration(settings: Settings) -> Exploration:
     if settings.model_training_url:
         return ExplorationClient(settings.model_training_url, settings.secret())
-    return ExplorationService(Store.at(settings.store()))
+    return ExplorationService(Store.of(settings))
 
 
 def encoder_graphs(settings: Settings) -> EncoderGraphs:
     if settings.feature_extraction_url:
         return EncoderGraphsClient(settings.feature_extraction_url, settings.secret())
-    return EncoderGraphsService(Store.at(settings.store()), settings.cache, settings.weights)
+    return EncoderGraphsService(Store.of(settings), settings.cache, settings.weights)
 
 
 def model_graphs(settings: Settings) -> ModelGraphs:
     if settings.model_training_url:
         return ModelGraphsClient(settings.model_training_url, settings.secret())
-    return ModelGraphsService(Store.at(settings.store()))
+    return ModelGraphsService(Store.of(settings))
 
 
 def query_strategy(settings: Settings) -> QueryStrategy:
     if settings.query_strategy_url:
         return QueryStrategyClient(settings.query_strategy_url, settings.secret())
-    return QueryStrategyService(Store.at(settings.store()))
+    return QueryStrategyService(Store.of(settings))
 
 
 def coordinator(settings: Settings) -> Coordinator:
     """It owns the database until its `with` block ends."""
-    store = Store.at(settings.store())
-    roots = Roots(settings.allow_root, private=(settings.data, store.root))
+    store = Store.of(settings)
+    roots = Roots(settings.allow_root, private=(settings.data, store.place))
     workers = (
         feature_extraction(settings),
         model_training(settings),

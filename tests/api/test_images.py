@@ -59,7 +59,7 @@ def test_the_same_bytes_are_embedded_once(project, deployment):
 )
 def test_an_id_is_any_text_and_never_a_path(project, deployment, name):
     assert project.upload({name: picture("red")})[0] == {"id": name, "status": "added"}
-    assert [len(path.name) for path in deployment.stored_files(project, "images")] == [64]
+    assert [len(key.rpartition("/")[2]) for key in deployment.stored_files(project, "images")] == [64]
     project.label({name: "red"})
     ok(project.delete(f"labels/{quote(name, safe='')}"))
     assert project.labels() == {}

@@ -67,7 +67,7 @@ def test_deleting_a_project_erases_its_files_and_frees_its_name(deployment, proj
     refusal(project.get(url), 404)
     assert project.configure()["counts"]["images"] == 0
     assert len(stored) == 6
-    until(lambda: not any(path.exists() for path in stored))
+    until(lambda: not any(map(deployment.coordinator.backend.store.has, stored)))
 
 
 def test_changing_the_encoder_embeds_again_and_keeps_labels_and_pins(project):

@@ -65,8 +65,9 @@ class Deployment(ExitStack):
             janitor.sweep(with_images=True)
 
     def stored_files(self, client, kind):
-        folder = self.coordinator.backend.store.path(self.coordinator.project(client.name).folder_key(kind))
-        return [path for path in folder.rglob("*") if path.is_file()]
+        """Their keys."""
+        folder = self.coordinator.project(client.name).folder_key(kind)
+        return list(self.coordinator.backend.store.older_than(folder, 0))
 
 
 def _command(arguments, variables):

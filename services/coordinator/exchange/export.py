@@ -4,7 +4,6 @@ import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from sqlalchemy import Connection, select
 
@@ -21,6 +20,7 @@ from whichnext.shared import decoding
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.exchange import Include
 from whichnext.shared.errors import BadImage
+from whichnext.shared.store import Absent
 
 _CHUNK_BYTES = 256 * 1024
 _JPEG = b"\xff\xd8"
@@ -79,7 +79,7 @@ class _Picture:
 
     def size(self) -> tuple[int, int]:
         for read in (self._jpeg_header, self.read) if self.image.digest else ():
-            with suppress(BadImage, OSError):
+            with suppress(BadImage, OSError, Absent):
                 return decoding.upright_size(read())
         return 0, 0
 
@@ -87,18 +87,15 @@ class _Picture:
         if self.image.digest is None:
             raise BadImage("Only a vector was sent for it.")
         found = sources.for_encoder(self.files.project, self.image)
-        if isinstance(found, str) and not self.files.backend.store.has(found):
-            raise BadImage("It was deleted during the export.")
-        return self.files.backend.store.get(found) if isinstance(found, str) else found
+        try:
+            return self.files.backend.store.get(found) if isinstance(found, str) else found
+        except Absent as error:
+            raise BadImage("It was deleted during the export.") from error
 
     def _jpeg_header(self) -> bytes:
         """Spares reading every photo whole. Empty for another format, or for a file in place that was touched."""
         image, files = self.image, self.files
-        path = Path(image.path) if image.path else files.backend.store.path(files.project.image_key(image.digest))
-        if image.path and ((state := path.stat()).st_size, state.st_mtime_ns) != (image.size, image.modified):
-            return b""
-        with path.open("rb") as file:
-            start = file.read(_JPEG_HEADER_BYTES)
+        start = sources.start(files.backend, files.project, image, _JPEG_HEADER_BYTES)
         return start if start.startswith(_JPEG) else b""
 
 

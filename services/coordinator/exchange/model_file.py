@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from sqlalchemy import update
 
@@ -12,7 +11,6 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.trainer import Trainer
-from whichnext.shared import limits
 from whichnext.shared.api.exchange import ModelInput
 from whichnext.shared.contracts.graphs import EncoderGraphRequest, ModelGraphRequest
 from whichnext.shared.errors import Conflict
@@ -68,13 +66,13 @@ def write(
             )
         )
     finally:
-        backend.store.delete(first_half)
-    return ModelFile(f"model-{version.number}.onnx", backend.store.path(key).stat().st_size, _once(backend.store, key))
+        backend.store.discard(first_half)
+    size, chunks = backend.store.stream(key)
+    return ModelFile(f"model-{version.number}.onnx", size, _once(backend.store, key, chunks))
 
 
-def _once(store: Store, key: str) -> Iterator[bytes]:
+def _once(store: Store, key: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     try:
-        with store.path(key).open("rb") as file:
-            yield from iter(partial(file.read, limits.MIB), b"")
+        yield from chunks
     finally:
-        store.delete(key)
+        store.discard(key)

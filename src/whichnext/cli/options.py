@@ -1,6 +1,7 @@
 """Options that several commands take. Each is also a WHICHNEXT_* variable."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,6 +53,10 @@ def settings(**given: Any) -> "Settings":
     from whichnext.shared.settings import Settings
 
     given |= {name: os.environ.get(f"WHICHNEXT_{name.upper()}") for name in _ONLY_VARIABLES}
+    if size := os.environ.get("WHICHNEXT_STORE_CACHE_GB"):
+        if not re.fullmatch(r"[0-9]*\.?[0-9]+", size) or not float(size):
+            raise typer.BadParameter(f"WHICHNEXT_STORE_CACHE_GB is {size!r}. Give a number above 0, such as 10.")
+        given["store_cache_gb"] = float(size)
     values: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) else value for name, value in given.items() if value
     }
