@@ -215,6 +215,13 @@ def test_a_kill_after_any_request_loses_and_doubles_nothing(server, cvat):
     assert {(len(cvat.tags[task]), "batch " in cvat.tasks[task]["name"]) for task in pair.tasks()} == {(3, True)}
 
 
+def test_an_image_that_wants_another_opinion_is_not_queued_again(server, cvat):
+    pair = Pair(server, cvat, opinions=2)
+    pair.start()
+    pair.complete(pair.tasks()[0])
+    assert len({name for task in pair.tasks() for name in pair.images(task)}) == 6
+
+
 def test_a_second_connector_takes_over_from_the_first(pair, cvat):
     pair.start()
     first = pair.sync

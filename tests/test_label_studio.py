@@ -281,7 +281,11 @@ def test_the_ml_backend_fills_in_the_form(client, ann):
     backend = {"project": number, "url": f"{client.url}/label-studio/{project.name}", "title": "whichnext backend"}
     backend |= {"auth_method": "BASIC_AUTH", "basic_auth_user": "anyone"}
     assert ann.post("/api/ml/", json={**backend, "basic_auth_pass": "wrong"}).status_code == 400
-    ok(ann.post("/api/ml/", json={**backend, "basic_auth_pass": TOKEN}))
+    ok(
+        ann.post(
+            "/api/ml/", json={**backend, "basic_auth_pass": client.create_token("predict", project=project.name).token}
+        )
+    )
     task = ann.next_task(number)
     assert [choices(prediction["result"]) for prediction in task["predictions"]] == [["blue"]]
     ann.answer(task, "blue")
