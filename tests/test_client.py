@@ -19,7 +19,7 @@ from whichnext.cli import predicting
 from whichnext.client.project import Project
 from whichnext.shared.errors import Conflict, Invalid, NotFound, Unauthorized, Unavailable
 from whichnext.shared.settings import Settings
-from whichnext.shared.spreadsheet import tags_cell
+from whichnext.shared.spreadsheet import cell_tags
 
 COLOURS = ["red", "green", "blue"]
 
@@ -231,5 +231,5 @@ def test_the_predict_command_puts_all_tags_in_one_cell(tmp_path, capsysbinary):
     new = write(tmp_path / "new", {"both.png": picture("magenta"), "empty.png": b""})
     assert not predicting.predict(Settings(data=tmp_path / "data", token=TOKEN), "default", [new])
     header, both, empty = csv.reader(capsysbinary.readouterr().out.decode().splitlines())
-    assert (header, both[1]) == (["id", "label", "confidence", "error"], tags_cell(["blue", "red"]))
+    assert (header, set(cell_tags(both[1]))) == (["id", "label", "confidence", "error"], {"red", "blue"})
     assert (empty[0], "empty" in empty[3]) == ((new / "empty.png").as_posix(), True)
