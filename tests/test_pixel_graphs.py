@@ -15,7 +15,8 @@ from tests.support.deployment import Deployment
 from tests.support.files import write
 from tests.support.model_file import ModelFile
 from tests.support.palette import encoded
-from whichnext.services.feature_extraction.graphs import pixels
+from whichnext.services.feature_extraction.graphs import detectors, pixels
+from whichnext.services.feature_extraction.objects.yolo import letterbox
 from whichnext.shared import decoding
 from whichnext.shared.graphs import Builder, declared
 
@@ -32,6 +33,18 @@ def test_shrinking_and_resizing_equal_pillows_to_the_bit(resample):
         noise = random.integers(0, 256, (*size, 3), np.uint8)
         expected = decoding.decode(encoded(Image.fromarray(noise), "BMP"), 40).resize((24, 24), resample)
         assert np.array_equal(session.run(None, {"pixels": noise})[0][0], expected), size
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_the_letterbox_is_within_one_grey_level_of_opencvs(mode):
+    graph = Builder("test")
+    boxed = detectors.letterbox(pixels.shrunk(graph.value("pixels", np.uint8), 999), len(mode), 32, 64)
+    model = graph.model([declared("pixels", np.uint8, ["h", "w", 3])], {"out": boxed}, [1, len(mode), 32, 64])
+    session, random = onnxruntime.InferenceSession(model.SerializeToString()), np.random.default_rng(0)
+    for size in [(1, 1), (64, 128), (2, 900), *random.integers(2, 200, (40, 2))]:
+        noise = random.integers(0, 256, (*size, 3), np.uint8)
+        expected = letterbox(Image.fromarray(noise).convert(mode), 32, 64)
+        assert np.abs(session.run(None, {"pixels": noise})[0][0] - expected).max() < 1.5 / 255, size
 
 
 def photos():

@@ -114,6 +114,8 @@ def test_files_of_other_tools_give_the_same_labels(pets, name):
     "file",
     [
         'id,tags\nrex.jpg,"cat, dog"\ntop.jpg,[]\ncats/1.jpg,"black, white"\ndogs/1.jpg,\n',
+        'annotation_id,choice,image\n1,"{""choices"": [""cat"", ""dog""]}",rex\n'
+        '2,,top\n3,"black, white",cats/1\n,,dogs/1\n',
         "id;label\nrex.jpg;dog\ncats/1.jpg;black, white\nrex.jpg;cat\ntop.jpg;[]\n",
         "id\tlabels\nrex.jpg\tdog cat\ntop.jpg\t[]\ncats/1.jpg\t['black, white']\n",
         [flat("rex.jpg", pet={"choices": ["dog", "cat"]}), flat("top.jpg"), flat("cats/1.jpg", pet="black, white")],

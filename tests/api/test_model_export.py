@@ -4,12 +4,14 @@ import json
 
 import numpy as np
 import pytest
+from onnx import TensorProto
+from PIL import Image
 
 from tests.support.client import ok, refusal, until
 from tests.support.model_file import ModelFile
-from tests.support.palette import blobs, pictures, tagged, tags_of, truth
+from tests.support.palette import blobs, encoded, pictures, tagged, tags_of, truth
 from tests.support.stripes import stripes
-from tests.support.yolo import colour_detector
+from tests.support.yolo import colour_detector, fixed
 from whichnext.services.model_training.graphs.heads import HEADS
 from whichnext.services.model_training.registry import LEARNERS
 
@@ -74,14 +76,10 @@ def test_versions_thresholds_and_metadata(deployment):
 
 @pytest.mark.parametrize(
     ("encoder", "learner", "cause"),
-    [("palette", "auto", "Python code"), ("objects", "mlp", "detector"), ("fisher", "svm", "SIFT")],
+    [("palette", "auto", "Python code"), ("fisher", "svm", "SIFT")],
 )
-def test_an_encoder_that_is_no_graph_is_exported_only_from_its_vectors(deployment, folder, encoder, learner, cause):
-    (folder / "yolo.onnx").write_bytes(colour_detector())
-    options = {
-        "objects": {"detector": str(folder / "yolo.onnx")},
-        "fisher": {"components": 4, "keypoints": "dense"},
-    }.get(encoder, {})
+def test_an_encoder_that_is_no_graph_is_exported_only_from_its_vectors(deployment, encoder, learner, cause):
+    options = {"components": 4, "keypoints": "dense"} if encoder == "fisher" else {}
     files = stripes(5) if encoder == "fisher" else pictures(4)
     project = deployment.project(
         classes=sorted({*map(truth, files)}), encoder=encoder, encoder_options=options, learner=learner
@@ -91,3 +89,28 @@ def test_an_encoder_that_is_no_graph_is_exported_only_from_its_vectors(deploymen
     ok(project.post("models"))
     assert cause in refusal(project.get("export/model"), 409)
     assert gap(project, list(project.vectors().values()), input="vectors") < TOLERANCE
+
+
+BOX = [8, 8, 4, 4]
+DETECTORS = {
+    "candidates": colour_detector(),
+    "final boxes": fixed([[*BOX, 0.5, 2], [*BOX, 0.75, 2], [*BOX, 0.25, 0]], end2end=True).SerializeToString(),
+    "with confidence": fixed(
+        [[*BOX, 0.5, 0.9, 0.1, 0.3]], shape=(2, 1, 32, 32), kind=TensorProto.FLOAT16
+    ).SerializeToString(),
+}
+
+
+@pytest.mark.parametrize("layout", DETECTORS)
+def test_a_yolo_detector_goes_into_the_file(deployment, folder, layout):
+    (folder / "yolo.onnx").write_bytes(DETECTORS[layout])
+    detector = {"encoder": "objects", "encoder_options": {"detector": str(folder / "yolo.onnx")}, "tiles": [3, 1]}
+    project = deployment.project(classes=["red", "green", "blue"], learner="mlp", **detector)
+    project.upload(files := pictures(3))
+    project.label(list(files))
+    ok(project.post("models"))
+    noise = np.random.default_rng(0).integers(0, 200, (45, 70, 3), np.uint8)
+    assert (
+        ModelFile(project).gap(project.predict_files({"new.png": encoded(Image.fromarray(noise))}), pixels=noise)
+        < TOLERANCE
+    )

@@ -73,7 +73,7 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
             elif len(row) <= columns.label:
                 if any(map(str.strip, row)):
                     sheet.fail(place, "the row ends before the column of labels. Complete or remove it.")
-            elif row[columns.label].strip() and not _repeats(columns, row):
+            elif _answers(columns, row, sheet.tagged) and not _repeats(columns, row):
                 _add(sheet, place, columns, notes, row + [""] * (len(titles) - len(row)))
     except csv.Error as error:
         sheet.fail(f"line {line}", f"{error}, so the rest cannot be read. Check its quotes.")
@@ -107,6 +107,13 @@ def _tags(sheet: Sheet, cell: str) -> list[Readings]:
 
 def _title(cell: str) -> str:
     return _BETWEEN_WORDS.sub("", cell.strip().strip('"').lower())
+
+
+def _answers(columns: _Columns, row: list[str], tagged: bool) -> bool:
+    """Label Studio writes an answer of no tags as an annotation with an empty cell."""
+    return bool(
+        row[columns.label].strip() or (tagged and dict(zip(columns.titles, row, strict=False)).get(_LABEL_STUDIO))
+    )
 
 
 def _repeats(columns: _Columns, row: list[str]) -> bool:

@@ -31,7 +31,7 @@ def shrunk(pixels: Value, min_side: int) -> Value:
 
 def part(picture: Value, left: float, top: float, right: float, bottom: float) -> Value:
     """As `framing` cuts it."""
-    sides = _shape(picture).slice(1, 3, 0).cast(np.float64)
+    sides = sides_of(picture).cast(np.float64)
     start = (sides * np.array([top, left], float)).op("Floor")
     end = (sides * np.array([bottom, right], float)).op("Round").op("Max", start + 1)
     return picture.op("Slice", start.cast(np.int64), end.cast(np.int64), picture.graph.ints(1, 2))
@@ -39,11 +39,11 @@ def part(picture: Value, left: float, top: float, right: float, bottom: float) -
 
 def resized(picture: Value, side: int, resample: Image.Resampling) -> Value:
     """To float32 [1, side, side, 3]."""
-    height, width = _split(_shape(picture).slice(1, 3, 0))
+    height, width = _split(sides_of(picture))
     # Pillow resizes in height first where that loses more than twice as much as the width does.
     tall = (height - side).above((width - side) * 2) * height.above(side)
     picture = _turned(picture, tall)
-    height, width = _split(_shape(picture).slice(1, 3, 0))
+    height, width = _split(sides_of(picture))
     picture = _eight_bit(picture @ _filter(width, side, resample))
     picture = _eight_bit(_filter(height, side, resample).op("Transpose") @ picture)
     return _turned(picture, tall).cast(np.float32).op("Transpose", perm=[1, 2, 0]).reshape(1, side, side, 3)
@@ -51,7 +51,7 @@ def resized(picture: Value, side: int, resample: Image.Resampling) -> Value:
 
 def _turned(picture: Value, whether: Value) -> Value:
     """With height and width swapped where `whether` is one. A reshape stands in for a branch."""
-    height, width = _split(_shape(picture).slice(1, 3, 0))
+    height, width = _split(sides_of(picture))
     one, three = whether.like(np.array([1])), whether.like(np.array([3]))
     rows = whether * height + (1 - whether) * one
     swapped = picture.op("Reshape", joined([three, rows, whether.like(np.array([-1]))], 0)).op(
@@ -79,6 +79,10 @@ def _filter(size: Value, side: int, resample: Image.Resampling) -> Value:
 
 def _eight_bit(sums: Value) -> Value:
     return (sums / _ONE + 0.5).op("Floor").clip(0, 255)
+
+
+def sides_of(picture: Value) -> Value:
+    return _shape(picture).slice(1, 3, 0)
 
 
 def _shape(value: Value) -> Value:

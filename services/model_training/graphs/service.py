@@ -82,8 +82,7 @@ def _prune(graph: onnx.GraphProto) -> None:
         if needed.isdisjoint(node.output):
             del graph.node[index]
         else:
-            inner = (name for setting in node.attribute for step in setting.g.node for name in step.input)
-            needed.update(node.input, inner)
+            needed.update(node.input)
     for index in reversed(range(len(graph.initializer))):
         if graph.initializer[index].name not in needed:
             del graph.initializer[index]
