@@ -45,10 +45,15 @@ def hard_trial(labels, seed, condition):
     if condition != "rare":
         return trial
     random = np.random.default_rng(seed)
-    thinned = random.integers(labels.max() + 1)
-    if np.mean(labels == thinned) > 0.5:  # without its majority class, the pool would be smaller than the budgets
-        thinned = (thinned + 1) % (labels.max() + 1)
-    members = trial.pool[labels[trial.pool] == thinned]
+    rare = random.integers(labels.max() + 1)
+    if np.mean(labels == rare) > 0.5:  # without its majority class, the pool would be smaller than the budgets
+        rare = (rare + 1) % (labels.max() + 1)
+    return thinned(labels, trial, rare, random)
+
+
+def thinned(labels, trial, rare, random):
+    """With that class cut down to 1% of the pool."""
+    members = trial.pool[labels[trial.pool] == rare]
     keep = max(1, round((len(trial.pool) - len(members)) / 99))
     return replace(trial, pool=np.setdiff1d(trial.pool, random.permutation(members)[keep:]))
 

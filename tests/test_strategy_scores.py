@@ -149,4 +149,5 @@ def test_auto_against_conditioning_from_scratch():
         gains = weights @ now**2 / (np.diag(now) + 0.05)
         expected.append(OPEN[np.where(np.isin(OPEN, expected), -1, gains).argmax()])
     given = {"scores": scores, "covariance": covariance, "weights": weights, "doubt": weights, "twins": np.arange(114)}
+    given |= {"near_labelled": np.zeros(114, bool), "near_held": np.zeros(114, bool), "scouts": np.full(6, -1)}
     assert picks("auto", 6, replace(EVIDENCE, noise=0.05, **given)) == expected

@@ -1,15 +1,24 @@
 """Metrics that are read from the database when they are scraped."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from whichnext.services.coordinator import jobs, projects
+from whichnext.services.coordinator import drift, jobs, projects
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
+from whichnext.shared.errors import WhichnextError
 from whichnext.shared.metrics import NAMESPACE
+
+_DRIFT = {
+    "predictions": "How many of the latest predictions the drift metrics describe.",
+    "distance": "The mean distance of the latest predicted images from the pool; the pool's own give 1.",
+    "novel_share": "The share of the latest predicted images that fit no class.",
+    "mix_shift": "How far their class mix is from the pool's: 0 for the same, 1 for no class in common.",
+}
 
 
 class Gauges(Collector):
@@ -21,7 +30,8 @@ class Gauges(Collector):
         labels = _gauge("labels", "Images that are labelled or skipped.", "project", "state")
         waiting = _gauge("embedding_queue_depth", "Images without a vector yet.", "project")
         serving = _gauge("serving_model_version", "The version that /predict answers with; 0 for none.", "project")
-        for status in projects.every(self._backend).items:
+        statuses = projects.every(self._backend).items
+        for status in statuses:
             counts = status.counts
             pool.add_metric([status.name, "all"], counts.images)
             for family, states in ((pool, ("embedded", "failed", "leased")), (labels, ("labeled", "skipped"))):
@@ -35,6 +45,22 @@ class Gauges(Collector):
                 depth = select(func.count()).where(schema.jobs.c.kind == kind, jobs.OPEN)
                 queued.add_metric([kind], connection.execute(depth).scalar_one())
         yield from (pool, labels, waiting, serving, queued)
+        yield from self._drift([status.name for status in statuses])
+
+    def _drift(self, names: list[str]) -> Iterator[Metric]:
+        figures = {figure: _gauge(f"drift_{figure}", meaning, "project") for figure, meaning in _DRIFT.items()}
+        shares = _gauge(
+            "drift_class_share", "A class's share of the traffic, or of the pool.", "project", "class", "of"
+        )
+        for name in names:
+            with suppress(WhichnextError):  # the other metrics matter most while a worker is down
+                if found := drift.of(self._backend, name):
+                    for figure, family in figures.items():
+                        family.add_metric([name], getattr(found, figure))
+                    for label, (traffic, pool) in found.shares.items():
+                        shares.add_metric([name, label, "traffic"], traffic)
+                        shares.add_metric([name, label, "pool"], pool)
+        yield from (*figures.values(), shares)
 
 
 def _gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:

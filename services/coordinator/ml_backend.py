@@ -53,7 +53,7 @@ def predict(backend: Backend, trainer: Trainer, project: Project, ask: Ask) -> R
     with suppress(Conflict):  # no model yet, which must not stop the annotator
         for start in range(0, len(known), size):
             found = predictions.predict(
-                backend, trainer, project, PredictInput(ids=known[start : start + size]), number
+                backend, trainer, project, PredictInput(ids=known[start : start + size]), number, traffic=False
             )
             number = found.model_version
             answers |= {item.id: _entry(item, form, words, number) for item in found.predictions}

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
 from whichnext.services.coordinator import (
+    drift,
     embedding,
     influences,
     pool,
@@ -21,16 +24,12 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.embedding import EncoderChanged, Loader
 from whichnext.services.coordinator.records import Project, Record, Space
 from whichnext.services.coordinator.trainer import Trainer
-from whichnext.shared import folders, limits, metrics, store
+from whichnext.shared import folders, limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
 from whichnext.shared.arrays import Array, largest
-from whichnext.shared.contracts.training import PredictRequest
+from whichnext.shared.contracts.training import NOVEL, PredictRequest, Probabilities
 from whichnext.shared.errors import Conflict, TooLarge, WhichnextError
-
-_CONFIDENCE = metrics.histogram(
-    "prediction_confidence", "Confidence of predictions.", "project", buckets=(*np.arange(1, 10) / 10, 0.95, 0.99, 1)
-)
 
 Input = PredictInput | Sequence[Upload]
 
@@ -39,6 +38,12 @@ Input = PredictInput | Sequence[Upload]
 class Encoded:
     ids: list[str]
     vectors: list[Array | str]  # or why there is none
+
+
+class Scored(NamedTuple):
+    scores: Array
+    novelty: float
+    distance: float | None  # from the pool
 
 
 def serving(backend: Backend, trainer: Trainer, project: Project, number: int | None) -> Record | None:
@@ -58,7 +63,10 @@ def predict(
     given: Input,
     number: int | None = None,
     top_k: int | None = None,
+    *,
+    traffic: bool = True,
 ) -> Predictions:
+    """Only `traffic` counts in the metrics."""
     version = serving(backend, trainer, project, number)
     if version is None or not version.can_predict:
         raise Conflict(versions.NOTHING_TO_GO_ON)
@@ -66,8 +74,10 @@ def predict(
     with backend.db.read() as connection:
         space = spaces.load(connection, version.space_id)
     encoded = encode(backend, project, space, given)
-    scores = score(backend, version, encoded)
-    items = describe(project, version, encoded, scores, top_k)
+    scored = score(backend, version, encoded)
+    items, scores = describe(version, encoded, scored, top_k), [one and one.scores for one in scored]
+    if traffic:
+        drift.observe(project, version, items, [one and one.distance for one in scored])
     influences.name(space, version, items, encoded.vectors, scores, partial(_scores_of, backend, version))
     return Predictions(model_version=version.number, predictions=items)
 
@@ -108,35 +118,43 @@ def encode(backend: Backend, project: Project, space: Space, given: Input) -> En
     return Encoded(ids, [error or vector for error, vector in zip(errors, matrix, strict=True)])
 
 
-def score(backend: Backend, version: Record, encoded: Encoded) -> list[Array | None]:
+def score(backend: Backend, version: Record, encoded: Encoded) -> list[Scored | None]:
     good = [vector for vector in encoded.vectors if not isinstance(vector, str)]
     if not good:
         return [None] * len(encoded.vectors)
-    scores = iter(_scores_of(backend, version, np.stack(good, dtype=np.float32)))
+    found = _asked(backend, version, np.stack(good, dtype=np.float32), inspect=True)
+    assert found.novelty is not None
+    distances = repeat(None) if found.distances is None else found.distances.tolist()
+    scores = map(Scored, found.values, found.novelty.tolist(), distances)
     return [None if isinstance(vector, str) else next(scores) for vector in encoded.vectors]
 
 
 def describe(
-    project: Project, version: Record | None, encoded: Encoded, scores: list[Array | None], top_k: int | None
+    version: Record | None, encoded: Encoded, scored: list[Scored | None], top_k: int | None
 ) -> list[Prediction]:
-    items, confidences = [], _CONFIDENCE.labels(project.name)
-    for name, vector, row in zip(encoded.ids, encoded.vectors, scores, strict=True):
+    items = []
+    for name, vector, one in zip(encoded.ids, encoded.vectors, scored, strict=True):
         item = Prediction(id=printable(name), error=printable(vector) if isinstance(vector, str) else None)
-        if row is not None and version is not None:
+        if one is not None and version is not None:
+            row = one.scores
             shown = np.arange(len(row)) if top_k is None else largest(row, top_k)
             item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), row[shown].tolist(), strict=True)}
             verdict = verdicts.verdict(version, row, top_k)
             item.label = verdict.label if verdict.labels is None else None
             item.labels, item.confidence = verdict.labels, verdict.confidence
-            confidences.observe(verdict.confidence)
+            item.novel, item.novelty = one.novelty >= NOVEL, one.novelty
         items.append(item)
     return items
 
 
 def _scores_of(backend: Backend, version: Record, vectors: Array) -> Array:
+    return _asked(backend, version, vectors, inspect=False).values
+
+
+def _asked(backend: Backend, version: Record, vectors: Array, *, inspect: bool) -> Probabilities:
     with backend.db.read() as connection:
         table = spaces.table(connection, spaces.load(connection, version.space_id))
-    return backend.training.predict(PredictRequest(model=version.key, table=table, vectors=vectors)).values
+    return backend.training.predict(PredictRequest(model=version.key, table=table, vectors=vectors, inspect=inspect))
 
 
 def _hashed(file: Upload) -> tuple[str, Loader] | str:

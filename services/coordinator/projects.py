@@ -5,7 +5,18 @@ import uuid
 
 from sqlalchemy import Connection, insert, select
 
-from whichnext.services.coordinator import classes, encoders, history, jobs, pool, ranking, records, rules, spaces
+from whichnext.services.coordinator import (
+    classes,
+    drift,
+    encoders,
+    history,
+    jobs,
+    pool,
+    ranking,
+    records,
+    rules,
+    spaces,
+)
 from whichnext.services.coordinator.auditing import sample
 from whichnext.services.coordinator.auditing.advice import advice
 from whichnext.services.coordinator.backend import Backend
@@ -73,6 +84,7 @@ def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) ->
         records.change(connection, project.id, name=None)
         receipt.keep(connection, None)
         backend.db.after_commit(backend.work["tidy"].set)
+    drift.forget(project)
     metrics.forget(project.name)
 
 

@@ -5,11 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection, select
 
-from whichnext.services.coordinator import admission, embedding, pool, predictions, records, spaces, supplied_vectors
+from whichnext.services.coordinator import (
+    admission,
+    drift,
+    embedding,
+    pool,
+    predictions,
+    records,
+    spaces,
+    supplied_vectors,
+)
 from whichnext.services.coordinator.admission import Arrival, Upload
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images
-from whichnext.services.coordinator.predictions import Input
+from whichnext.services.coordinator.predictions import Input, Scored
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.stream_budget import StreamBudget
@@ -18,6 +27,7 @@ from whichnext.shared import limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
 from whichnext.shared.arrays import Array, margin
+from whichnext.shared.contracts.training import NOVEL
 from whichnext.shared.errors import Conflict, Invalid
 
 
@@ -47,7 +57,7 @@ def sample(
         project = records.reload(connection, project.id)
         answering_space = spaces.load(connection, answering.space_id) if answering else project.space
     encoded = predictions.encode(backend, project, project.space, given)
-    scores: list[Array | None] = [None] * len(encoded.ids)
+    scores: list[Scored | None] = [None] * len(encoded.ids)
     answers = scores
     if newest and newest.can_predict and newest.space_id == project.space.id:
         scores = predictions.score(backend, newest, encoded)
@@ -55,7 +65,7 @@ def sample(
         same_space = answering_space.id == project.space.id
         theirs = encoded if same_space else predictions.encode(backend, project, answering_space, given)
         answers = scores if answering is newest and same_space else predictions.score(backend, answering, theirs)
-    items = predictions.describe(project, answering, encoded, answers, top_k)
+    items = predictions.describe(answering, encoded, answers, top_k)
 
     with backend.db.write() as connection:
         now = records.reload(connection, project.id)
@@ -64,27 +74,30 @@ def sample(
         budget = StreamBudget.model_validate(now.stream or {})
         for index, (item, vector) in enumerate(zip(items, encoded.vectors, strict=True)):
             if not isinstance(vector, str):
-                _judge(item, budget, _doubt(newest, scores[index]), share)
+                _judge(item, budget, newest, scores[index], share)
                 if item.kept:
                     _keep(backend, connection, now, item, request.id_prefix, vector, files[index] if files else None)
                 if item.kept:
                     budget.spend()
         records.change(connection, project.id, stream=budget.model_dump())
         answer = receipt.keep(connection, Predictions(model_version=answering and answering.number, predictions=items))
+    if answering and answering.can_predict:
+        drift.observe(project, answering, items, [one and one.distance for one in answers])
     spaces.compact(backend, project)
     return answer
 
 
-def _doubt(version: Record | None, scores: Array | None) -> float | None:
-    if version is None or scores is None:
-        return None
-    return 1 - float(margin(scores[None], tagged=version.task == "multi")[0])
-
-
-def _judge(item: Prediction, budget: StreamBudget, doubt: float | None, share: float) -> None:
-    item.kept = budget.wants(1.0 if doubt is None else doubt, share)
+def _judge(item: Prediction, budget: StreamBudget, version: Record | None, scored: Scored | None, share: float) -> None:
+    if version is None or scored is None:
+        doubt, reason = 1.0, "There is no model yet to judge it."
+    elif scored.novelty >= NOVEL:
+        doubt, reason = 1.0, "It fits no class."
+    else:
+        doubt = 1 - float(margin(scored.scores[None], tagged=version.task == "multi")[0])
+        reason = "Among the most doubtful of late."
+    item.kept = budget.wants(doubt, share)
     if item.kept:
-        item.reason = "There is no model yet to judge it." if doubt is None else "Among the most doubtful of late."
+        item.reason = reason
     else:
         item.reason = "The budget is spent for now." if budget.credit < 1 or not share else "Others are more doubtful."
 

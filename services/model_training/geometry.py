@@ -37,7 +37,7 @@ class Placed:
 class Geometry:
     views: list[View]
     # For each part i: mean{i}, factor{i}, basis{i}, whitener{i}.
-    # For the landmarks: own, smoothed, meaning, index, weights.
+    # For the landmarks: own, smoothed, meaning, index, weights, and their rows in the table.
     arrays: dict[str, Array]
 
     @cached_property
@@ -58,15 +58,19 @@ class Geometry:
     def own_width(self) -> int:
         return self.blocks[-2]
 
+    @property
+    def landmark_rows(self) -> Array:
+        """In a random order. For a geometry that was stored without them, the table's first rows stand in."""
+        count = len(self.arrays["own"])
+        return self.arrays["rows"] if "rows" in self.arrays else np.random.default_rng(0).permutation(count)
+
+    def own(self, vectors: Array) -> Array:
+        """The first `own_width` features, which need no search for neighbours."""
+        return self._whitened(self._reduced(vectors))
+
     def place(self, vectors: Array) -> Placed:
-        exact, arrays = vectors.astype(np.float64), self.arrays
-        reduced = [
-            part.centred(part.columns(exact), arrays[f"mean{i}"], arrays[f"factor{i}"]) @ self._maps[i][0]
-            for i, part in enumerate(self.parts)
-        ]
-        own = _joined(
-            self.parts, [points @ whitener for points, (_, whitener) in zip(reduced, self._maps, strict=True)]
-        )
+        reduced, arrays = self._reduced(vectors), self.arrays
+        own = self._whitened(reduced)
         index, weights = neighbours.nearest(own, arrays["own"], GRAPH_NEIGHBOURS)
         smoothed = unit(neighbours.step(own, index, weights, arrays["smoothed"], DIFFUSION))
         features = np.hstack([own, smoothed, _joined(self.parts[:1], reduced[:1])])
@@ -85,6 +89,16 @@ class Geometry:
     def load(cls, store: Store, key: str) -> "Geometry":
         arrays, notes = store.get_arrays(key)
         return cls([View(**view) for view in notes["views"]], arrays)
+
+    def _reduced(self, vectors: Array) -> list[Array]:
+        exact, arrays = vectors.astype(np.float64), self.arrays
+        return [
+            part.centred(part.columns(exact), arrays[f"mean{i}"], arrays[f"factor{i}"]) @ self._maps[i][0]
+            for i, part in enumerate(self.parts)
+        ]
+
+    def _whitened(self, reduced: list[Array]) -> Array:
+        return _joined(self.parts, [points @ maps[1] for points, maps in zip(reduced, self._maps, strict=True)])
 
     @cached_property
     def _maps(self) -> list[list[Array]]:

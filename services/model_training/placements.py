@@ -1,6 +1,7 @@
 """A cache of where the pool's rows stand in one geometry, bounded in bytes."""
 
 import threading
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -25,18 +26,26 @@ class Placements:
         self._lock = threading.Lock()
 
     def of(self, table: VectorTable, rows: Array) -> Placed:
+        return Placed(**self._columns(table, rows, self._slabs))
+
+    def landmarks_near(self, table: VectorTable, rows: Array) -> tuple[Array, Array]:
+        """`index` and `weights` alone, which spares copying the features."""
+        found = self._columns(table, rows, ("index", "weights"))
+        return found["index"], found["weights"]
+
+    def _columns(self, table: VectorTable, rows: Array, names: Iterable[str]) -> dict[str, Array]:
         with self._lock:
             slots = np.fromiter((self._slots.get(row, -1) for row in rows.tolist()), np.int64, len(rows))
             self._clock += 1
             self._used[slots[slots >= 0]] = self._clock
-            result = {name: slab[np.maximum(slots, 0)] for name, slab in self._slabs.items()}
+            result = {name: self._slabs[name][np.maximum(slots, 0)] for name in names}
         missing = np.flatnonzero(slots < 0)
         for part in table.chunks(len(missing)):
             placed = vars(self.geometry.place(self._reader.read(table, rows[missing[part]])))
-            for name, values in placed.items():
-                result[name][missing[part]] = values
+            for name, values in result.items():
+                values[missing[part]] = placed[name]
             self._remember(rows[missing[part]], placed)
-        return Placed(**result)
+        return result
 
     def _remember(self, rows: Array, placed: dict[str, Array]) -> None:
         with self._lock:

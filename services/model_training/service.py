@@ -1,5 +1,7 @@
 """The model-training service. It holds caches and nothing else."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +15,8 @@ from whichnext.services.model_training.learner import Points, Predictor, Trainin
 from whichnext.services.model_training.model import Model
 from whichnext.services.model_training.name_prior import NamePrior
 from whichnext.services.model_training.placements import Placements
+from whichnext.services.model_training.quality.inspector import Inspector
+from whichnext.services.model_training.quality.novelty import FEWEST
 from whichnext.services.model_training.registry import LEARNERS, learner_for
 from whichnext.services.model_training.tagging.names import TagPrior
 from whichnext.services.model_training.tagging.thresholds import thresholds
@@ -26,9 +30,13 @@ from whichnext.shared.contracts.training import (
     FitRequest,
     FitResult,
     GeometryRequest,
+    Groups,
+    GroupsRequest,
     LearnerChoice,
     PredictRequest,
     Probabilities,
+    Review,
+    ReviewRequest,
 )
 from whichnext.shared.contracts.wire import BOTH_TASKS, Catalog, Member, Nothing
 from whichnext.shared.foreground import foreground
@@ -52,6 +60,7 @@ class ModelTrainingService:
         self._grams: Recent[Gram] = Recent(2)
         self._models: Recent[Model] = Recent(8)
         self._predictors: Recent[Predictor] = Recent(6)
+        self._inspector = Inspector(self._reader, lambda key: self._placed(key).geometry)
 
     def catalog(self, request: Nothing) -> Catalog:
         return Catalog(
@@ -68,7 +77,8 @@ class ModelTrainingService:
     def build_geometry(self, request: GeometryRequest) -> Nothing:
         with foreground(), _GEOMETRY.time():
             sample = request.sample[: max(512, _LANDMARK_NUMBERS // request.table.dimensions)]
-            fit_geometry(request.views, self._reader.read(request.table, sample)).save(self._store, request.key)
+            fitted = fit_geometry(request.views, self._reader.read(request.table, sample))
+            replace(fitted, arrays=fitted.arrays | {"rows": sample}).save(self._store, request.key)
             self._placed(request.key).of(request.table, sample)  # now, while the old geometry may still be serving
         return Nothing()
 
@@ -89,20 +99,43 @@ class ModelTrainingService:
 
     def predict(self, request: PredictRequest) -> Probabilities:
         model, table = self._model(request.model), request.table
-        predict, given = (
-            self._predictor(request.model, table),
-            request.vectors if request.rows is None else request.rows,
-        )
-        assert given is not None
-        parts = (given[start : start + _SCORED_AT_ONCE] for start in range(0, len(given), _SCORED_AT_ONCE))
-        values = [predict(self._points(model, table, part)) for part in parts]
-        return Probabilities(values=np.concatenate([np.empty((0, len(model.classes))), *values]))
+        predict, reference = self._predictor(request.model, table), self._inspector.reference(model.geometry)
+        given = next(some for some in (request.rows, request.vectors, reference) if some is not None)
+        novelty = None
+        if request.inspect and len(reference) >= FEWEST:
+            novelty = self._inspector.novelty(
+                request, model.geometry, partial(self._training_set, model, table), predict
+            )
+        values, compared = [np.empty((0, len(model.classes)))], [np.empty((2, 0))]
+        for start in range(0, len(given), _SCORED_AT_ONCE):
+            part = given[start : start + _SCORED_AT_ONCE]
+            values.append(predict(points := self._points(model, table, part)))
+            if novelty:
+                compared.append(novelty.of(points, values[-1], self._vectors(table, part)))
+        if novelty is None:
+            return Probabilities(
+                values=np.concatenate(values), novelty=np.zeros(len(given)) if request.inspect else None
+            )
+        misfits, distances = np.hstack(compared)
+        return Probabilities(values=np.concatenate(values), novelty=misfits, distances=distances)
+
+    def review(self, request: ReviewRequest) -> Review:
+        with foreground():
+            return self._inspector.review(request, self._training_set(self._model(request.model), request.table))
+
+    def group_duplicates(self, request: GroupsRequest) -> Groups:
+        return self._inspector.groups(request)
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
         with foreground(), _EVIDENCE.time():
             model = self._model(request.model)
             data = self._training_set(model, request.table)
-            inquiry = Inquiry(request, model, data, self._predictor(request.model, request.table), _named(model))
+            predict, survey = (
+                self._predictor(request.model, request.table),
+                partial(self._inspector.survey, model.geometry),
+            )
+            landmarks_near = partial(self._placed(model.geometry).landmarks_near, request.table)
+            inquiry = Inquiry(request, model, data, predict, _named(model), survey, landmarks_near)
             inquiry.evidence().save(self._store, request.key)
             if not request.carry:
                 return EvidenceResult(carry=np.empty(0, np.int64))
@@ -111,6 +144,11 @@ class ModelTrainingService:
             width, turn = self._placed(model.geometry).geometry.views[0].size, len(np.unique(model.rounds))
             found = carry.search(self._reader, request.table, width, data, rare, turn, request.carry // 8)
             return EvidenceResult(carry=carry.carried(data, inquiry.rows, inquiry.scores, rare, found, request.carry))
+
+    def _vectors(self, table: VectorTable, given: Array) -> Iterator[Array]:
+        """Those of rows, or new ones, in parts that fit in memory."""
+        for part in table.chunks(len(given)):
+            yield self._reader.read(table, given[part]) if given.ndim == 1 else given[part]
 
     def _model(self, key: str) -> Model:
         return self._models.get(key, lambda: Model.load(self._store, key))

@@ -62,6 +62,8 @@ class Prediction(BaseModel):
     labels: list[str] | None = optional()
     confidence: float | None = optional()
     scores: dict[str, float] | None = optional()
+    novel: bool | None = optional()  # it fits no class, whatever the confidence
+    novelty: float | None = optional()  # 0 for a typical image of the pool; novel from 1 on
     objects: list[Influence] | None = optional()
     error: str | None = optional()
     kept: bool | None = optional()

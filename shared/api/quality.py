@@ -42,6 +42,7 @@ class DuplicateGroup(BaseModel):
 class Duplicates(BaseModel):
     items: list[DuplicateGroup]
     next_cursor: str | None
+    complete: bool = Field(description="False while a large pool is still being searched. Ask again then.")
     groups: int = Field(description="In the whole pool.")
     redundant: int = Field(description="Images in the whole pool beyond the first of each group.")
 

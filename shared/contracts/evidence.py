@@ -54,6 +54,10 @@ class Evidence:
     noise: float = 0.0  # of one label, in the units of `covariance`
     scores: Array = _absent()  # [N, C] posterior means of the centred one-hot label; of tags, probabilities
     twins: Array = _absent()  # [N] equal for identical pictures; -1 if one is labelled or held already
+    near: float = 0.0  # images whose `features`, which come too, are within this squared distance are near duplicates
+    near_labelled: Array = _absent()  # [N] whether it is a near duplicate of a labelled image
+    near_held: Array = _absent()  # [N] and of one that others are labelling now
+    scouts: Array = _absent()  # for each place in the batch: a candidate that may show a missing class, or -1
 
     decisions: Array = _absent()  # [N, C] of one-vs-rest SVMs; -inf for a class without labels
     committee: Array = _absent()  # [members, N, C] each member's probabilities

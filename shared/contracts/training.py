@@ -11,6 +11,7 @@ from whichnext.shared.vector_table import VectorTable
 GEOMETRY_SAMPLE = 4096
 THRESHOLD_SAMPLE = 1024
 UNKNOWN = -1  # of a tag that was not judged
+NOVEL = 1.0  # from this novelty on, an image fits no class
 
 
 class LearnerChoice(Wire):
@@ -50,11 +51,41 @@ class PredictRequest(Wire):
     model: str
     table: VectorTable
     rows: WireArray | None = None  # stored vectors, or
-    vectors: WireArray | None = None  # new ones
+    vectors: WireArray | None = None  # new ones; with neither, a fixed random sample of the pool
+    inspect: bool = False  # also compare them with the pool
 
 
 class Probabilities(Wire):
     values: WireArray  # [vectors, classes]
+    novelty: WireArray | None = None  # with `inspect`: 0 for a typical image of the pool
+    distances: WireArray | None = None  # from the pool, whose own images average 1; None while it is too small to say
+
+
+class ReviewRequest(Wire):
+    model: str
+    table: VectorTable
+    confirmed: WireArray  # rows to leave out
+    count: int
+
+
+class Review(Wire):
+    """The labels that are likeliest to be wrong, the worst first."""
+
+    rows: WireArray
+    labels: WireArray  # as in `FitRequest`
+    suggested: WireArray  # likewise
+    chances: WireArray
+
+
+class GroupsRequest(Wire):
+    table: VectorTable
+    geometry: str
+    rows: WireArray  # the whole pool, oldest first
+
+
+class Groups(Wire):
+    leaders: WireArray  # for each row, the position of the first in its group of near duplicates
+    checksums: WireArray  # of each vector, in 32 bits
 
 
 class EvidenceRequest(Wire):
@@ -88,6 +119,11 @@ class ModelTraining(Protocol):
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult: ...
 
+    def review(self, request: ReviewRequest) -> Review:
+        """The model must have a label, and two classes or a tag."""
+
+    def group_duplicates(self, request: GroupsRequest) -> Groups: ...
+
 
 class ModelTrainingClient(ServiceClient):
     service = "model-training"
@@ -109,3 +145,9 @@ class ModelTrainingClient(ServiceClient):
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
         return self.call("gather_evidence", request, EvidenceResult)
+
+    def review(self, request: ReviewRequest) -> Review:
+        return self.call("review", request, Review)
+
+    def group_duplicates(self, request: GroupsRequest) -> Groups:
+        return self.call("group_duplicates", request, Groups)

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from whichnext.services.model_training.evidence.committee import committee
-from whichnext.services.model_training.evidence.posterior import Posterior, posterior, tag_posterior
+from whichnext.services.model_training.evidence.posterior import Posterior, Scene, posterior, tag_posterior
 from whichnext.services.model_training.learner import Points, Predictor, TrainingSet
 from whichnext.services.model_training.learners import svm
 from whichnext.services.model_training.model import Model
+from whichnext.services.model_training.quality.survey import Survey
 from whichnext.shared.arrays import Array, unit
 from whichnext.shared.contracts.evidence import CommitteeOptions, Evidence, Need
 from whichnext.shared.contracts.training import EvidenceRequest
@@ -29,6 +30,8 @@ class Inquiry:
     data: TrainingSet
     predict: Predictor
     named: bool
+    survey: Callable[[], Survey]
+    landmarks_near: Callable[[Array], tuple[Array, Array]]  # from rows to their nearest landmarks, with weights
 
     @cached_property
     def rows(self) -> Array:
@@ -42,7 +45,9 @@ class Inquiry:
     @cached_property
     def posterior(self) -> Posterior:
         gather = tag_posterior if self.data.tagged else posterior
-        return gather(self.data, self.points, self.data.locate(self.request.held), self.request.count)
+        held, survey = self.data.locate(self.request.held), self.survey()
+        apart = survey.apart_at(*self.landmarks_near(self.rows))
+        return gather(self.data, Scene(self.points, held, self.request.count, survey.near, apart))
 
     @cached_property
     def scores(self) -> Array:
@@ -94,8 +99,9 @@ def _features(inquiry: Inquiry) -> dict[str, Any]:
 
 def _posterior(inquiry: Inquiry) -> dict[str, Any]:
     found = inquiry.posterior
-    parts = {name: getattr(found, name) for name in ("doubt", "weights", "covariance", "noise", "twins")}
-    return {**parts, "scores": found.all_scores[found.shortlist]}
+    parts = {name: value for name, value in vars(found).items() if name not in ("all_scores", "shortlist")}
+    shown = {"scores": found.all_scores[found.shortlist], "features": inquiry.points.own[found.shortlist]}
+    return {**parts, **shown, "near": inquiry.survey().near}
 
 
 def _decisions(inquiry: Inquiry) -> dict[str, Any]:

@@ -1,19 +1,33 @@
 """The Gaussian process's doubt about the candidates, and how labelling one would settle the others."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
 
+from whichnext.services.model_training.evidence import scouting
 from whichnext.services.model_training.gp import targets
 from whichnext.services.model_training.gp.kernel import Spread
 from whichnext.services.model_training.gp.process import process_for
 from whichnext.services.model_training.learner import Points, TrainingSet
 from whichnext.services.model_training.tagging.process import tag_process_for
-from whichnext.shared.arrays import Array, largest, top_gap
+from whichnext.shared.arrays import Array, largest, squared_distances, top_gap
 
 SHORTLIST = 1024
 DISCOVERY = 10.0
+_SETTLED = 0.15  # below this chance of a new class, the labels say enough about the classes to scout without names
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What one selection chooses from."""
+
+    candidates: Points
+    held: Points
+    count: int
+    near: float  # as in `Survey`
+    apart: Array  # likewise, for the candidates
 
 
 @dataclass(frozen=True)
@@ -25,14 +39,17 @@ class Posterior:
     covariance: Array
     noise: float
     twins: Array
+    near_labelled: Array
+    near_held: Array
+    scouts: Array
 
 
-def posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -> Posterior:
+def posterior(data: TrainingSet, scene: Scene) -> Posterior:
     process = process_for(data)
     mean, unseen = process.mean, targets.unseen_share(data.labels)
-    similar = mean.similar(candidates)
-    scores = mean.scores(candidates, similar)
-    twins = _twins(candidates, held, similar)
+    similar = mean.similar(scene.candidates)
+    scores = mean.scores(scene.candidates, similar)
+    view = _View(data, scene, data.rows[: len(mean.support)], similar, scores)
 
     def doubt_and_weight(which: Array | slice, variance: Array) -> tuple[Array, Array]:
         doubt = 2 * ndtr(-top_gap(scores[which]) / np.sqrt(process.amplitude * np.maximum(variance, 1e-6)))
@@ -41,48 +58,84 @@ def posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -
         return doubt, doubt + DISCOVERY * unseen * novelty
 
     # The nearest label alone bounds the variance, at no further cost.
-    rough = doubt_and_weight(slice(None), 1 - similar.max(axis=1, initial=0) ** 2 / (1 + mean.kernel.noise))[1]
-    shortlist = _shortlist(rough, twins, count)
-    variance, covariance = _given_held(
-        process.spread, candidates[shortlist], similar[shortlist], held, mean.similar(held)
-    )
+    rough = doubt_and_weight(slice(None), 1 - view.closest**2 / (1 + mean.kernel.noise))[1]
+    shortlist, scouts = view.shortlist(rough, scout=mean.name_weight > 0.5 or unseen < _SETTLED)
+    variance, covariance = view.given_held(process.spread, shortlist, mean.similar(scene.held))
     doubt, weights = doubt_and_weight(shortlist, variance)
-    return Posterior(scores, shortlist, doubt, weights, covariance, mean.kernel.noise, twins[shortlist])
+    return Posterior(scores, shortlist, doubt, weights, covariance, mean.kernel.noise, *view.repeats(shortlist), scouts)
 
 
-def tag_posterior(data: TrainingSet, candidates: Points, held: Points, count: int) -> Posterior:
+def tag_posterior(data: TrainingSet, scene: Scene) -> Posterior:
     """An image weighs the sum of its tags' variances, each over how common that tag is in the pool and the labels."""
     process = tag_process_for(data)
     model, counts = process.model, data.counts()
-    similar = model.similar(candidates)
-    chances, twins = model.probabilities(candidates, similar), _twins(candidates, held, similar)
+    similar = model.similar(scene.candidates)
+    chances = model.probabilities(scene.candidates, similar)
+    view = _View(data, scene, process.rows, similar, chances)
     variances = chances * (1 - chances)
     weights = variances @ ((chances.sum(axis=0) + counts + 1) * (counts + 1)) ** -0.5
     # Drawn in proportion to weight: the heaviest alone would all come from a few corners of the pool.
-    shortlist = _shortlist(weights / np.random.default_rng(data.seed).exponential(size=len(weights)), twins, count)
-    _, covariance = _given_held(process.spread, candidates[shortlist], similar[shortlist], held, model.similar(held))
-    doubt = 4 * variances[shortlist].max(axis=1)
-    return Posterior(chances, shortlist, doubt, weights[shortlist], covariance, model.kernel.noise, twins[shortlist])
+    drawn = weights / np.random.default_rng(data.seed).exponential(size=len(weights))
+    shortlist, scouts = view.shortlist(drawn, scout=len(data) > data.classes)
+    _, covariance = view.given_held(process.spread, shortlist, model.similar(scene.held))
+    doubt, noise = 4 * variances[shortlist].max(axis=1), model.kernel.noise
+    return Posterior(chances, shortlist, doubt, weights[shortlist], covariance, noise, *view.repeats(shortlist), scouts)
 
 
-def _shortlist(worth: Array, twins: Array, count: int) -> Array:
-    repeated = twins != np.arange(len(twins))
-    return np.sort(largest(np.where(repeated, -1, worth), max(SHORTLIST, 3 * count // 2)))
+@dataclass(frozen=True)
+class _View:
+    """The candidates as the labels see them."""
 
+    data: TrainingSet
+    scene: Scene
+    support: Array  # rows
+    similar: Array  # [N, support] the kernel
+    scores: Array
 
-def _given_held(
-    spread: Spread, points: Points, similar: Array, held: Points, held_similar: Array
-) -> tuple[Array, Array]:
-    """The variance given the labels, and the covariance given the held images too, for which no label is needed."""
-    size = len(points)
-    joint = spread.covariance(np.vstack([points.features, held.features]), np.vstack([similar, held_similar]))
-    scale, directions = np.linalg.eigh(joint[size:, size:])  # rounding can leave it slightly indefinite
-    settled = (directions / np.sqrt(np.maximum(scale, 0) + np.float32(spread.kernel.noise))).T @ joint[size:, :size]
-    return np.diag(joint)[:size], joint[:size, :size] - settled.T @ settled if len(held) else joint
+    @cached_property
+    def closest(self) -> Array:
+        return np.asarray(self.similar.max(axis=1, initial=0))
 
+    @cached_property
+    def twins(self) -> Array:
+        """The first candidate with the same features as each, or -1 where a held or labelled image has them."""
+        first = {row.tobytes(): -1 for row in self.scene.held.own}
+        twins = [first.setdefault(row.tobytes(), index) for index, row in enumerate(self.scene.candidates.own)]
+        return np.where(self.closest >= 1, -1, twins)
 
-def _twins(candidates: Points, held: Points, similar: Array) -> Array:
-    """The first candidate with the same features as each, or -1 where a held or labelled image has them."""
-    first = {row.tobytes(): -1 for row in held.own}
-    twins = np.array([first.setdefault(row.tobytes(), index) for index, row in enumerate(candidates.own)])
-    return np.where(similar.max(axis=1, initial=0) >= 1, -1, twins)
+    def shortlist(self, worth: Array, *, scout: bool) -> tuple[Array, Array]:
+        """The candidates of most worth and the scouts; and for each turn, its scout's position among those."""
+        scene, repeated = self.scene, self.twins != np.arange(len(worth))
+        turns = scouting.turns(len(self.data) + len(scene.held), scene.count)
+        found, scouts = np.empty(0, np.int64), np.full(scene.count, scouting.NOBODY)
+        if scout and len(turns):
+            strange = scouting.strangeness(scene.candidates, self.scores, scene.apart, tagged=self.data.tagged)
+            strange[repeated] = -np.inf
+            found = scouting.scouts(scene.candidates, strange, scene.held, self._nearest_label, len(turns))
+        shortlist = np.union1d(largest(np.where(repeated, -1, worth), max(SHORTLIST, 3 * scene.count // 2)), found)
+        scouts[turns[: len(found)]] = np.searchsorted(shortlist, found)
+        return shortlist, scouts
+
+    def repeats(self, which: Array) -> tuple[Array, Array, Array]:
+        """Their twins, and whether each is a near duplicate of a labelled image, and of a held one."""
+        own, near = self.scene.candidates.own[which], self.scene.near
+        gaps = own - self._nearest_label(which)[:, : own.shape[1]]
+        held = squared_distances(own, self.scene.held.own).min(axis=1, initial=np.inf)
+        return self.twins[which], np.einsum("ij,ij->i", gaps, gaps) <= near, held <= near
+
+    def given_held(self, spread: Spread, which: Array, held_similar: Array) -> tuple[Array, Array]:
+        """The variance given the labels, and the covariance given the held images too, which needs no label."""
+        size, held = len(which), self.scene.held
+        features = np.vstack([self.scene.candidates.features[which], held.features])
+        joint = spread.covariance(features, np.vstack([self.similar[which], held_similar]))
+        scale, directions = np.linalg.eigh(joint[size:, size:])  # rounding can leave it slightly indefinite
+        settled = (directions / np.sqrt(np.maximum(scale, 0) + np.float32(spread.kernel.noise))).T @ joint[size:, :size]
+        return np.diag(joint)[:size], joint[:size, :size] - settled.T @ settled if len(held) else joint
+
+    def _nearest_label(self, which: Array) -> Array:
+        """Its whitened and smoothed features for each of these candidates; zeros while there is no label."""
+        width = 2 * self.scene.candidates.width
+        if not len(self.support):
+            return np.zeros((len(which), width), np.float32)
+        nearest, each = np.unique(self.similar[which].argmax(axis=1), return_inverse=True)
+        return np.asarray(self.data.locate(self.support[nearest]).features[each, :width])

@@ -1,5 +1,6 @@
 """Gaussian-process regression of each tag around what its name and its frequency predict."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,6 +67,21 @@ def _fit(data: TrainingSet, kernel: Kernel) -> TagProcess:
     log_counts = np.log(data.counts() + 1)
     calibration[1] -= _RARE_LIFT * (log_counts - np.average(log_counts, weights=data.counts() + 1))
     return TagProcess(TagModel(kernel, support, coefficients, trust, calibration), data.rows, Spread(kernel, factor))
+
+
+def left_out_logits(data: TrainingSet, cells: Callable[[Array], Iterable[tuple[Array, int]]]) -> Array:
+    """[labels, tags] what the others say of each image. `cells` gives neighbourhoods, and how many to judge in each."""
+    points, kernel, known = data.points(), tuning.kernel_for(data, _RECIPE), data.labels != UNKNOWN
+    _, prior, wanted = _targets(points, data.labels)
+    left_out = np.empty_like(wanted)
+    for members, judged in cells(points.own):
+        order = _known_first(known[members])
+        cell, scaled = members[order], kernel.scaled(points.features[members[order]])
+        gram = similarity(scaled, scaled)
+        found = _regress(gram, kernel.noise, cholesky(gram, kernel.noise), wanted[cell], known[cell])[1]
+        left_out[cell[order < judged]] = found[order < judged]
+    odds = _log_odds(prior + _amplitude(prior) * left_out)
+    return logits(fit_sigmoids(odds, data.labels, _CALIBRATION), odds)
 
 
 def _regress(gram: Array, noise: float, factor: Array, wanted: Array, known: Array) -> tuple[Array, Array]:

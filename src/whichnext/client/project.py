@@ -11,6 +11,7 @@ from whichnext.client.models import Models
 from whichnext.client.overview import Overview
 from whichnext.client.platforms import Platforms
 from whichnext.client.pool import Pool
+from whichnext.client.quality import Quality
 from whichnext.client.scope import body, segment
 from whichnext.shared.api.projects import (
     ClassChoice,
@@ -25,7 +26,7 @@ from whichnext.shared.contracts.wire import Task
 from whichnext.shared.options import parse
 
 
-class Project(Audits, Pool, Detection, Exchange, Labelling, Models, Overview, Platforms):
+class Project(Audits, Pool, Detection, Exchange, Labelling, Models, Overview, Platforms, Quality):
     def configure(
         self,
         *,

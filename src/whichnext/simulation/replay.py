@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from whichnext.services.coordinator.records import Project
 from whichnext import wiring
 from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
 from whichnext.services.coordinator.janitor import Janitor
@@ -79,12 +80,16 @@ class Replay:
             self._rows = spaces.append(connection, project.space, key, len(self._scored)) + np.arange(len(self._scored))
 
     def __enter__(self) -> Self:
-        self._answer(self._trial.start.tolist())
+        self.answer(self._trial.start.tolist())
         return self
 
     def __exit__(self, *_: object) -> None:
         projects.remove(self._coordinator.backend, self._coordinator.project(self._name))
         Janitor(self._coordinator.backend, grace=0).purge_deleted_projects()
+
+    @property
+    def project(self) -> Project:
+        return self._coordinator.project(self._name)
 
     def label_up_to(self, count: int) -> None:
         """In one batch, as far as the limit on batches allows."""
@@ -128,9 +133,9 @@ class Replay:
     def _ask(self, count: int) -> None:
         project, request = self._coordinator.project(self._name), BatchRequest(n=count, lease_seconds=0)
         batch = self._coordinator.batches.next(project, request, Links(b""), wait=True)
-        self._answer([int(item.id) for item in batch.items])
+        self.answer([int(item.id) for item in batch.items])
 
-    def _answer(self, items: list[int]) -> None:
+    def answer(self, items: list[int]) -> None:
         names = np.array(self._classes, object)
         answers = [LabelItem(id=str(item), labels=[*np.atleast_1d(names[self._trial.answers[item]])]) for item in items]
         entries = labels.from_json(Labels.model_construct(labels=answers))

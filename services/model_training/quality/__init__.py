@@ -1,0 +1,1 @@
+"""Wrong labels, duplicates, and images that are unlike the classes or the pool."""
