@@ -134,7 +134,10 @@ def test_auto_asks_about_each_burst_before_it_returns_to_any(external):
 
 def test_a_defect_that_is_a_near_duplicate_of_the_good_part_is_still_asked_about(deployment):
     """Four products under a fixed camera, among far more distinct images than will be labelled."""
-    project, random = deployment.project(classes=["good", "defect", "other"], encoder="external"), np.random.default_rng(0)
+    project, random = (
+        deployment.project(classes=["good", "defect", "other"], encoder="external"),
+        np.random.default_rng(0),
+    )
     frames = np.repeat(random.normal(size=(4, 32)), 50, axis=0) + 0.01 * random.normal(size=(200, 32))
     frames[::50] += 0.06 * random.normal(size=32)
     ids = [f"{'good' if index % 50 else 'defect'}/{index}" for index in range(200)]
@@ -174,7 +177,10 @@ def test_files_are_flagged_too(project):
 def series(project):
     text = project.get(f"{project.server}/metrics").text
     return {
-        (sample.name.removeprefix("whichnext_drift_"), *(sample.labels.get(key) for key in ("class", "of"))): sample.value
+        (
+            sample.name.removeprefix("whichnext_drift_"),
+            *(sample.labels.get(key) for key in ("class", "of")),
+        ): sample.value
         for family in text_string_to_metric_families(text)
         for sample in family.samples
         if sample.labels.get("project") == project.name

@@ -30,7 +30,9 @@ class PoolDistance:
         arrays = geometry.arrays
         # The standard embedding; of an external vector, its direction and its values.
         self._parts = [
-            (part, arrays[f"mean{i}"], arrays[f"factor{i}"]) for i, part in enumerate(geometry.parts) if i == 0 or part.keeps_length
+            (part, arrays[f"mean{i}"], arrays[f"factor{i}"])
+            for i, part in enumerate(geometry.parts)
+            if i == 0 or part.keeps_length
         ]
         self.size = min(REFERENCE, max(64, _REFERENCE_NUMBERS // sum(len(mean) for _, mean, _ in self._parts)))
         vectors = read(geometry.landmark_rows[: self.size])
@@ -46,7 +48,9 @@ class PoolDistance:
 
     def to_nearest(self, vectors: Array, others: Array) -> Array:
         """On the same scale. `others` come from `located`."""
-        return np.asarray(np.sqrt(squared_distances(self.located(vectors), others).min(axis=1, initial=np.inf)) / self._scale)
+        return np.asarray(
+            np.sqrt(squared_distances(self.located(vectors), others).min(axis=1, initial=np.inf)) / self._scale
+        )
 
     def _unscaled(self, points: Array) -> Array:
         if len(self._points) < 2:
@@ -68,7 +72,12 @@ class Novelty:
     """
 
     def __init__(
-        self, data: TrainingSet, reference: Points, predict: Predictor, pool: PoolDistance, read: Callable[[Array], Array]
+        self,
+        data: TrainingSet,
+        reference: Points,
+        predict: Predictor,
+        pool: PoolDistance,
+        read: Callable[[Array], Array],
     ) -> None:
         self._tagged, self._pool = data.tagged, pool
         self._examples = pool.located(read(data.at_most(pool.size).rows))

@@ -9,12 +9,11 @@ from typing import Self
 
 import numpy as np
 
-from whichnext.services.coordinator.records import Project
 from whichnext import wiring
 from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
 from whichnext.services.coordinator.janitor import Janitor
 from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.records import Record
+from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
