@@ -28,7 +28,7 @@ EXPORTS = Path(__file__).parent.parent / "build" / "yolo"
 TEMPLE, FLOWER = (Image.fromarray(pixels) for pixels in load_sample_images().images)
 BOX = [16, 16, 8, 8]
 CANDIDATES = np.transpose([[*BOX, 0.9, 0.1, 0], [*BOX, 0.3, 0.25, 0]])
-FINAL = [[*BOX, 0.9, 0], [*BOX, 0.3, 0], [*BOX, 0.25, 1], [0] * 6]
+FINAL = [[*BOX, 0.9, 0], [*BOX, 0.3, 0], [*BOX, 0.25, 1], [0] * 6, [0, 0, 0, 0, 0, -1]]
 
 
 def opened(model, side=None, names=None):

@@ -117,10 +117,9 @@ def compare(arguments, found):
     with output.plot(arguments, "indoor") as (axes,):
         values = np.array(list(accuracy.values()))
         axes.errorbar(values.mean(axis=1), list(accuracy), xerr=values.std(axis=1, ddof=1), fmt="o", capsize=3)
-        axes.axvline(0.935, color="grey", linestyle="--", label="Published, on other data")
-        axes.set(xlabel="Held-out accuracy, indoor against outdoor")
+        axes.axvline(0.935, color="grey", linestyle="--")
+        axes.set(xlabel="Held-out accuracy\n(dashed: published, on other data)")
         axes.invert_yaxis()
-        axes.legend(frameon=False, loc="lower left")
 
 
 def run(arguments):

@@ -77,6 +77,7 @@ def up_to_date(backend: Backend, project: Project) -> Project | None:
             if 0 < size < preparation.SAMPLE and _is_reading(connection, project):
                 return None
         if size:
+            backend.extraction.describe(encoder)  # so that a part that cannot load does not waste a fit on each retry
             encoder = _fitted(backend, project, encoder, needs.fits, size)
     return spaces.identified(backend, project, backend.extraction.describe(encoder))
 

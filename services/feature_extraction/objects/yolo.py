@@ -139,7 +139,8 @@ def _of_candidates_with_confidence(output: Array, classes: int) -> Array:
 
 
 def _of_final_boxes(output: Array, classes: int) -> Array:
-    """[boxes, 6]: corners, score and class. Unused rows are zero."""
+    """[boxes, 6]: corners, score and class. Unused rows have a score of zero."""
+    output = output[output[:, 4] != 0]
     scores, kinds = np.zeros(classes, np.float32), output[:, 5]
     if not np.isin(kinds, np.arange(classes)).all():
         raise _Failed(f"the detector gives a class that is not among its {classes} names")
