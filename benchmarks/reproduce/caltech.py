@@ -29,7 +29,7 @@ BALANCED = "entropy-balanced"
 METHODS = {
     **{
         strategy: ProjectConfig(encoder="fisher", learner="svm", strategy=strategy)
-        for strategy in ("random", "entropy", BALANCED, "margin")
+        for strategy in ("random", "entropy", BALANCED)
     },
     "siglip2-base + auto": data.DEFAULT,
 }
@@ -43,7 +43,7 @@ class Plan:
     runs: int  # each on other classes, and from other starting labels
 
 
-PLANS = (Plan(5, 1, 10), Plan(10, 5, 10), Plan(20, 10, 5), Plan(101, 101, 2))
+PLANS = (Plan(5, 2, 10), Plan(10, 10, 5), Plan(20, 20, 5), Plan(101, 202, 2))
 
 
 def add_options(parser):

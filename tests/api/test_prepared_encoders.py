@@ -161,3 +161,14 @@ def test_a_changed_detector_embeds_the_pool_again_and_a_removed_one_still_serves
     project.upload({"blue/more.png": picture("blue")})
     assert project.counts()["embedded"] == 12
     assert labels_of(project.predict_files({"new.png": picture("green")}, version=version)) == ["green"]
+
+
+def test_a_deleted_projects_fit_is_cleared_away(deployment):
+    project = deployment.project(classes=CLASSES, **SMALL)
+    project.upload(stripes(1))
+    key = deployment.coordinator.project(project.name).space.prepared.keys["fisher"]
+    deployment.sweep()
+    assert deployment.coordinator.backend.store.has(key)
+    ok(project.delete(project.url))
+    deployment.sweep()
+    assert not deployment.coordinator.backend.store.has(key)
