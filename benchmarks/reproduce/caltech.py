@@ -43,7 +43,7 @@ class Plan:
     runs: int  # each on other classes, and from other starting labels
 
 
-PLANS = (Plan(5, 2, 10), Plan(10, 10, 5), Plan(20, 20, 5), Plan(101, 202, 2))
+PLANS = (Plan(5, 2, 10), Plan(10, 10, 5), Plan(20, 20, 5), Plan(101, 202, 1))
 
 
 def add_options(parser):
@@ -53,26 +53,30 @@ def add_options(parser):
 
 def voc_files(folder):
     """Images whose objects are all of one class, taken from the classes in turn."""
-    members, annotations = defaultdict(list), sorted((folder / "Annotations").glob("*.xml"))
+    by_class, annotations = defaultdict(list), sorted((folder / "Annotations").glob("*.xml"))
     for index in np.random.default_rng(0).permutation(len(annotations)):
         names = {name.text.strip() for name in ElementTree.parse(annotations[index]).iterfind("object/name")}
         if len(names) == 1:
-            members[min(names)].append((f"{annotations[index].stem}.jpg", min(names)))
-    if len(members) < PLANS[0].classes:
-        sys.exit(f"{folder} has images of {len(members)} classes. Name the folder that holds Annotations.")
-    answers = dict([pair for pair in chain(*zip_longest(*members.values())) if pair][:VOC_IMAGES])
+            by_class[min(names)].append((f"{annotations[index].stem}.jpg", min(names)))
+    if len(by_class) < PLANS[0].classes:
+        sys.exit(f"{folder} has images of {len(by_class)} classes. Name the folder that holds Annotations.")
+    answers = dict([pair for pair in chain(*zip_longest(*by_class.values())) if pair][:VOC_IMAGES])
     return LabelledFiles(folder, {name: folder / "JPEGImages" / name for name in answers}, answers)
 
 
+def members(dataset, classes, seed):
+    return np.isin(dataset.labels, np.random.default_rng(seed).permutation(len(dataset.classes))[:classes])
+
+
 def subset(dataset, classes, seed):
-    chosen = np.isin(dataset.labels, np.random.default_rng(seed).permutation(len(dataset.classes))[:classes])
+    chosen = members(dataset, classes, seed)
     answers = [dataset.classes[label] for label in dataset.labels[chosen]]
     return Dataset.of(dataset.name, dataset.vectors[chosen], answers, dataset.encoder)
 
 
 def curves(coordinator, dataset, config, plan):
     """From one label a class until half the pool is labelled, scored on the rest."""
-    half = min(len(subset(dataset, plan.classes, seed).labels) for seed in range(plan.runs)) // 2
+    half = min(members(dataset, plan.classes, seed).sum() for seed in range(plan.runs)) // 2
     steps, runs = [*range(plan.classes, half, plan.batch), half], []
     for seed in range(plan.runs):
         part = subset(dataset, plan.classes, seed)
@@ -86,12 +90,12 @@ def report(name, plan, results):
         accuracy, precision = found.of("accuracy"), found.of("map")
         gain = accuracy[:, -1] - results["random"].of("accuracy")[:, -1]
         means = accuracy[:, -1].mean(), precision[:, -1].mean(), accuracy.mean()
-        error = gain.std(ddof=1) / len(gain) ** 0.5
-        return [method, *(f"{mean:.3f}" for mean in means), f"{gain.mean():+.3f} ± {error:.3f}"]
+        error = f" ± {gain.std(ddof=1) / len(gain) ** 0.5:.3f}" if len(gain) > 1 else ""
+        return [method, *(f"{mean:.3f}" for mean in means), f"{gain.mean():+.3f}{error}"]
 
     labels = results["random"].labels[-1]
     table(
-        f"{name}, {plan.classes} classes, batches of {plan.batch}, {plan.runs} runs: the rest at {labels} labels",
+        f"{name}, {plan.classes} classes, batches of {plan.batch}, n = {plan.runs}: the rest at {labels} labels",
         ["Method", "Accuracy", "mAP", "Accuracy over the curve", "Accuracy less random's ± standard error"],
         [row(*result) for result in results.items()],
     )
