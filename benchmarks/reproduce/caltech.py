@@ -41,9 +41,12 @@ class Plan:
     classes: int
     batch: int
     runs: int  # each on other classes, and from other starting labels
+    test_share: float = 0  # 0 scores the rest of the pool
 
 
 PLANS = (Plan(5, 2, 10), Plan(10, 10, 5), Plan(20, 20, 5), Plan(101, 202, 1))
+# Scoring the rest flatters active learning, which takes the hard images out of it. A held-out part does not.
+CONTROL = Plan(5, 2, 10, test_share=0.28)
 
 
 def add_options(parser):
@@ -75,12 +78,13 @@ def subset(dataset, classes, seed):
 
 
 def curves(coordinator, dataset, config, plan):
-    """From one label a class until half the pool is labelled, scored on the rest."""
-    half = min(members(dataset, plan.classes, seed).sum() for seed in range(plan.runs)) // 2
+    """From one label a class until half the pool is labelled."""
+    size = min(members(dataset, plan.classes, seed).sum() for seed in range(plan.runs))
+    half = int(size * (1 - plan.test_share)) // 2
     steps, runs = [*range(plan.classes, half, plan.batch), half], []
     for seed in range(plan.runs):
         part = subset(dataset, plan.classes, seed)
-        trial = draw_trial(part.labels, seed, test_share=0, start_per_class=1)
+        trial = draw_trial(part.labels, seed, test_share=plan.test_share, start_per_class=1)
         runs.append(scores_at(coordinator, part, config, trial, steps, steps))
     return Curves(runs)
 
@@ -93,9 +97,9 @@ def report(name, plan, results):
         error = f" ± {gain.std(ddof=1) / len(gain) ** 0.5:.3f}" if len(gain) > 1 else ""
         return [method, *(f"{mean:.3f}" for mean in means), f"{gain.mean():+.3f}{error}"]
 
-    labels = results["random"].labels[-1]
+    labels, scored = results["random"].labels[-1], "held out" if plan.test_share else "the rest"
     table(
-        f"{name}, {plan.classes} classes, batches of {plan.batch}, n = {plan.runs}: the rest at {labels} labels",
+        f"{name}, {plan.classes} classes, batches of {plan.batch}, n = {plan.runs}: {scored} at {labels} labels",
         ["Method", "Accuracy", "mAP", "Accuracy over the curve", "Accuracy less random's ± standard error"],
         [row(*result) for result in results.items()],
     )
@@ -115,7 +119,7 @@ def compare(arguments):
     datasets = {config.encoder: embedded(settings, files, config) for config in (METHODS["random"], data.DEFAULT)}
     plans, results = [plan for plan in PLANS if plan.classes <= len(datasets["fisher"].classes)], {}
     with data.coordinator(arguments) as coordinator:
-        for plan in plans:
+        for plan in [*plans, CONTROL]:
             results[plan] = {
                 method: curves(coordinator, datasets[config.encoder], config, plan)
                 for method, config in METHODS.items()
