@@ -262,6 +262,13 @@ def test_a_file_in_several_class_folders_has_all_their_tags(deployment, folder):
     assert [image["labels"] for image in project.images()] == [["cat", "dog"], ["cat", "dog"], ["dog"]]
 
 
+def test_an_unpacked_export_with_automatic_labels_gives_only_those_of_people(project, folder):
+    rows = ["id,label,source,annotator,labeled_at,bound,files", "1,red,human,,,,red/1.png", "2,red,auto,,,x,red/2.png"]
+    write(folder, {"red/1.png": picture("red"), "red/2.png": picture("red"), "labels.csv": "\r\n".join(rows).encode()})
+    project.import_files(source=str(folder), labels_from_folders=True)
+    assert project.labels() == {"red/1.png": "red"}
+
+
 def test_a_watched_folder_labels_its_new_files(deployment, folder):
     project = deployment.project()
     deployment.coordinator.serve_folder(project.name, ProjectChange(), folder, watch=True, labelled=True)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -21,6 +22,7 @@ from whichnext.shared.errors import BadImage, Invalid
 # What folders cannot say: ids, exact class names, sources and unknown tags; and the order of the classes.
 MANIFEST, CLASSES, MISSING = "labels.csv", "classes.txt", "missing.txt"
 
+_OUR_HEADER = re.compile(r"id,label,source,annotator,labeled_at,(\w+,)*files\b")
 _SPLITS = ("train", "training", "val", "valid", "validation", "test", "testing")
 _UNLABELLED = ("unlabeled", "unlabelled", "test", "testing")
 
@@ -106,7 +108,7 @@ def unpacked(folder: Path) -> dict[str, tuple[list[str], Notes]]:
     if path.is_symlink() or not path.is_file():
         return {}
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        if not file.readline(200).strip().endswith(("labeled_at,files", "labeled_at,unknown,files")):
+        if not _OUR_HEADER.match(file.readline(200)):
             return {}
         file.seek(0)
         found: dict[str, tuple[list[str], Notes]] = {}
