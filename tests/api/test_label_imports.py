@@ -114,6 +114,8 @@ def test_files_of_other_tools_give_the_same_labels(pets, name):
     "file",
     [
         'id,tags\nrex.jpg,"cat, dog"\ntop.jpg,[]\ncats/1.jpg,"black, white"\ndogs/1.jpg,\n',
+        'annotation_id,choice,image\n1,"{""choices"": [""cat"", ""dog""]}",rex\n'
+        '2,,top\n3,"black, white",cats/1\n,,dogs/1\n',
         "id;label\nrex.jpg;dog\ncats/1.jpg;black, white\nrex.jpg;cat\ntop.jpg;[]\n",
         "id\tlabels\nrex.jpg\tdog cat\ntop.jpg\t[]\ncats/1.jpg\t['black, white']\n",
         [flat("rex.jpg", pet={"choices": ["dog", "cat"]}), flat("top.jpg"), flat("cats/1.jpg", pet="black, white")],
@@ -258,6 +260,13 @@ def test_a_file_in_several_class_folders_has_all_their_tags(deployment, folder):
     write(folder, {"cat/both.png": (both := picture("red")), "dog/copy.png": both, "dog/one.png": picture("red")})
     project.import_files(source=str(folder), labels_from_folders=True)
     assert [image["labels"] for image in project.images()] == [["cat", "dog"], ["cat", "dog"], ["dog"]]
+
+
+def test_an_unpacked_export_with_automatic_labels_gives_only_those_of_people(project, folder):
+    rows = ["id,label,source,annotator,labeled_at,bound,files", "1,red,human,,,,red/1.png", "2,red,auto,,,x,red/2.png"]
+    write(folder, {"red/1.png": picture("red"), "red/2.png": picture("red"), "labels.csv": "\r\n".join(rows).encode()})
+    project.import_files(source=str(folder), labels_from_folders=True)
+    assert project.labels() == {"red/1.png": "red"}
 
 
 def test_a_watched_folder_labels_its_new_files(deployment, folder):
