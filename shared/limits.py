@@ -18,6 +18,7 @@ BATCH = 1_000
 PAGE = 1_000
 CLASSES = 1_000
 ID_LENGTH = 1_024
+ID_BYTES = 2_600  # as UTF-8: an entry of a PostgreSQL index holds little more
 NAME_LENGTH = 200
 AUDIT_IMAGES = 20_000
 OPINIONS = 9

@@ -1,6 +1,5 @@
 """Restarts, kills and migrations."""
 
-import sqlite3
 import threading
 from contextlib import closing, suppress
 
@@ -19,17 +18,16 @@ from whichnext.services.coordinator.db.schema import metadata
 from whichnext.shared.errors import Conflict
 
 
-def test_the_migrations_build_the_schema(tmp_path):
-    with closing(Database(f"sqlite:///{tmp_path / 'x.db'}")) as db, db.read() as connection:
+def test_the_migrations_build_the_schema(database_url):
+    with closing(Database(database_url)) as db, db.read() as connection:
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
-def test_a_database_from_a_newer_release_is_refused(tmp_path):
-    Database(f"sqlite:///{tmp_path / 'x.db'}").close()
-    with closing(sqlite3.connect(tmp_path / "x.db")) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+def test_a_database_from_a_newer_release_is_refused(database_url):
+    with closing(Database(database_url)) as db, db.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Conflict, match="newer"):
-        Database(f"sqlite:///{tmp_path / 'x.db'}")
+        Database(database_url)
 
 
 def test_a_restart_loses_nothing_and_embeds_nothing_again(tmp_path):

@@ -43,6 +43,8 @@ def id_problem(image_id: str) -> str | None:
         return f"An id must have 1 to {limits.ID_LENGTH:,} characters. Give the image another."
     if _UNPRINTABLE.search(image_id):
         return "An id must be valid Unicode without control characters. Give the image another."
+    if len(image_id.encode()) > limits.ID_BYTES:
+        return f"An id must have at most {limits.ID_BYTES:,} bytes as UTF-8. Give the image another."
     return None
 
 

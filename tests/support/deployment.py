@@ -81,10 +81,10 @@ def run(*arguments, **variables):
 
 
 class Process:
-    """`whichnext serve` or `whichnext service` on a free port."""
+    """`whichnext serve` or `whichnext service` by default on a free port."""
 
-    def __init__(self, *arguments, **variables):
-        self.process = subprocess.Popen(**_command([*arguments, "--port", 0], variables), stdout=subprocess.PIPE)
+    def __init__(self, *arguments, port=0, **variables):
+        self.process = subprocess.Popen(**_command([*arguments, "--port", port], variables), stdout=subprocess.PIPE)
         self.link = self.process.stdout.readline().rpartition(" ")[2].strip()
         self.url = self.link.partition("#")[0].removesuffix("/")
         assert self.url, "the server did not start"

@@ -8,11 +8,13 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, create_engine, event, text
 from sqlalchemy.engine import ExceptionContext
 
 from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import metadata
+from whichnext.services.coordinator.db.statistics import Statistics
 from whichnext.shared.errors import Invalid
 
 # Either end notices within half a minute that the other's machine has gone.
@@ -43,6 +45,13 @@ _OUR_COLUMNS = """
 """
 
 
+class _Text(StrDumperUnknown):
+    """PostgreSQL has no NUL in text. U+0001 sorts the same way and is in no id or name either, so it finds nothing."""
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\0", "\1").encode()
+
+
 class Postgres:
     shared = True
     remedy = "Give whichnext a database of its own, in which its user may create tables."
@@ -52,12 +61,14 @@ class Postgres:
         self.name = f"The PostgreSQL database {self._parameters.get('dbname', '')}".strip()
         self._writer = self._engine(_WRITER, 1)
         self.readers = self._engine(_READER, 12)
+        self._statistics = Statistics(self._writer, self.readers)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
         with self._writer.begin() as connection:
             connection.exec_driver_sql(_lock("write"))
             yield connection
+        self._statistics.committed()
 
     @contextmanager
     def hold(self, name: str, idle_seconds: int) -> Iterator[Callable[[], object]]:
@@ -91,6 +102,7 @@ class Postgres:
             )
 
     def close(self) -> None:
+        self._statistics.close()
         self.readers.dispose()
         self._writer.dispose()
 
@@ -100,6 +112,7 @@ class Postgres:
             connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=2**62)
             connection.execute(_SESSION + settings)
             connection.autocommit = False
+            connection.adapters.register_dumper(str, _Text)
             return connection
 
         engine = create_engine(
