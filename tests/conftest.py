@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import uuid
 
@@ -44,13 +45,15 @@ def database_url(request, tmp_path):
 
 @pytest.fixture(scope="session", params=["one-process", "split"])
 def deployment(request, tmp_path_factory):
-    """Every test that uses it runs twice: with the workers as classes, and as HTTP services."""
-    split = request.param == "split"
-    shared = (
-        {"database_url": request.getfixturevalue("postgres_cluster").database()}
-        if split and postgres.programs()
-        else {}
-    )
+    """Every test that uses it runs twice: as `serve` runs, and with the workers as HTTP services.
+
+    Those keep their data in PostgreSQL and S3, where these are installed. CI fails without them.
+    """
+    split, shared = request.param == "split", {}
+    if split and postgres.programs():
+        shared["database_url"] = request.getfixturevalue("postgres_cluster").database()
+    if split and s3_server.WEED.exists() and importlib.util.find_spec("obstore"):
+        shared["store_url"] = request.getfixturevalue("s3").url()
     with Deployment(tmp_path_factory.mktemp("deployment"), split=split, **shared) as running:
         yield running
 

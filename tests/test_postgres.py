@@ -17,7 +17,7 @@ from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import projects, secrets
 from whichnext.shared import limits
-from whichnext.shared.errors import Invalid, WhichnextError
+from whichnext.shared.errors import Conflict, Invalid, WhichnextError
 
 PROJECT = {"uid": "u", "config": {}, "encoder_chosen": False, "revision": 0, "last_version": 0}
 
@@ -120,6 +120,11 @@ def test_a_database_that_cannot_hold_unicode_is_refused(postgres_cluster):
         Database(postgres_cluster.database("TEMPLATE template0 ENCODING 'LATIN1' LOCALE_PROVIDER libc"))
 
 
+def test_a_coordinator_with_another_store_is_refused(postgres_url, tmp_path):
+    with Deployment(tmp_path, database_url=postgres_url), pytest.raises(Conflict, match="WHICHNEXT_STORE_URL"):
+        Deployment(tmp_path, database_url=postgres_url, data=tmp_path / "elsewhere")
+
+
 def test_a_lock_holds_between_coordinators_and_whoever_lost_it_cannot_write(own_cluster):
     url, entered = own_cluster.database(), threading.Event()
 
@@ -151,7 +156,9 @@ def test_while_the_database_is_down_callers_are_told_and_afterwards_work_resumes
         stack.callback(PALETTE.open.set)
         job = ok(project.post("imports", json={"source": str(write(running.root, pictures(20))), "id_prefix": "x"}))
         until(lambda: project.counts()["images"] > 3)
+        token = ok(running.http.post("/tokens", json={"role": "predict"}))["token"]
         own_cluster.stop()
+        refusal(running.http.get("/whoami", headers={"Authorization": f"Bearer {token}"}), 503)
         refused = refusal(project.post("labels", json={"labels": [{"id": "blue/0.png", "label": "blue"}]}), 503)
         assert "PostgreSQL" in refused and own_cluster.password not in refused
         assert [running.http.get(path).status_code for path in ("/healthz", "/readyz")] == [200, 503]

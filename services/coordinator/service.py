@@ -12,6 +12,7 @@ from whichnext.services.coordinator import (
     imports,
     jobs,
     links,
+    pairing,
     projects,
     records,
     rules,
@@ -38,6 +39,8 @@ _STOP_SECONDS = 10
 
 class Coordinator:
     def __init__(self, backend: Backend) -> None:
+        if backend.db.shared:
+            pairing.check(backend)
         self.backend = backend
         self.trainer = Trainer(backend)
         self.batches = Batches(backend, self.trainer)

@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.client import ProjectClient, ok, refusal
 from tests.support.palette import blobs, picture
 from whichnext.client.client import Client
+from whichnext.services.coordinator.db.schema import metadata
 
 
 def made(deployment, role, project=None, **more):
@@ -61,9 +62,9 @@ def test_a_token_is_shown_once_stored_hashed_and_ends_when_revoked(deployment, e
     secret = first.pop("token")
     assert again == {**first, "token": None}
     assert [one for one in ok(deployment.http.get("/tokens"))["items"] if one["project"] == external.name] == [first]
-    files = [path for path in deployment.settings.data.glob("*.db*") if path.suffix in (".db", ".db-wal")]
-    stored = b"".join(path.read_bytes() for path in files)
-    assert (first["id"].encode() in stored, secret.encode() in stored) == (True, False)
+    with deployment.coordinator.backend.db.read() as connection:
+        stored = repr([[*map(tuple, connection.execute(table.select()))] for table in metadata.tables.values()])
+    assert (first["id"] in stored, secret in stored) == (True, False)
 
     headers = {"Authorization": f"Bearer {secret}"}
     assert ok(deployment.http.get("/whoami", headers=headers)) == {"id": first["id"], "name": "Zoë", **request}
