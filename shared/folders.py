@@ -5,6 +5,7 @@ import stat
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from whichnext.shared import decoding
 from whichnext.shared.errors import BadImage, Invalid, WhichnextError
@@ -12,10 +13,12 @@ from whichnext.shared.errors import BadImage, Invalid, WhichnextError
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 _HIDDEN_ON_WINDOWS = stat.FILE_ATTRIBUTE_HIDDEN
 
+F = TypeVar("F")
+
 
 @dataclass
-class Scan:
-    files: dict[str, Path] = field(default_factory=dict)  # by id: the path below the folder, with `/`
+class Scan(Generic[F]):
+    files: dict[str, F] = field(default_factory=dict)  # by id: the path below the folder, with `/`
     errors: dict[str, str] = field(default_factory=dict)
     passed_over: int = 0
 
@@ -24,11 +27,11 @@ def scan(
     folder: Path,
     resolve: Callable[[Path], Path] = lambda path: Path(os.path.realpath(path)),
     private: Callable[[Path], bool] = lambda _: False,
-) -> Scan:
+) -> Scan[Path]:
     """Sorted by id. Links are followed through `resolve`, which may refuse them, and never in a circle."""
     if not folder.is_dir():
         raise Invalid(f"{folder} is not a folder. Check the path.")
-    found = Scan()
+    found = Scan[Path]()
     root = resolve(folder)
     pending, seen = [("", root)], {root}
     while pending:
@@ -76,7 +79,11 @@ def _walked(target: Path, root: Path, seen: set[Path]) -> bool:
 
 def is_hidden(entry: os.DirEntry[str]) -> bool:
     attributes = getattr(entry.stat(follow_symlinks=False), "st_file_attributes", 0) if os.name == "nt" else 0
-    return entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS or bool(attributes & _HIDDEN_ON_WINDOWS)
+    return is_hidden_name(entry.name) or bool(attributes & _HIDDEN_ON_WINDOWS)
+
+
+def is_hidden_name(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
 
 
 def _starts_as_image(path: Path) -> bool:

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from whichnext.shared import limits
@@ -117,10 +117,10 @@ class S3Path:
         with self._asking(must_be=True) as bucket:
             bucket.delete([(self / name).key for name in names])
 
-    def walk(self) -> Iterator[S3Object]:
-        """Every object below this prefix."""
+    def walk(self, after: "S3Path | None" = None) -> Iterator[S3Object]:
+        """Every object below this prefix, in the order of their keys."""
         with self._asking(must_be=True) as bucket:
-            for page in bucket.list(self.key or None, chunk_size=1000):
+            for page in bucket.list(self.key or None, offset=after.key if after else None, chunk_size=1000):
                 yield from map(self._object, page)
 
     def connect(self) -> None:
@@ -148,6 +148,8 @@ class S3Path:
             raise Denied(f"S3 refuses access to {self}. Check the AWS credentials and their permissions.") from error
         except (exceptions.BaseError, OSError) as error:
             cause = str(error).partition("\n\nDebug source")[0][:600]
+            if isinstance(error, exceptions.InvalidPathError):
+                raise Invalid(f"An object below {self} has a key that is no path ({cause}). Rename it.") from error
             remedy = "Check the bucket, the credentials, AWS_ENDPOINT_URL and AWS_REGION."
             raise Unavailable(f"S3 failed on {self} ({cause}). {remedy}") from error
 
@@ -158,6 +160,25 @@ def side_by_side(ask: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return [ask(item) for item in items]
     with ThreadPoolExecutor(_AT_ONCE, "s3") as threads:
         return list(threads.map(ask, items))
+
+
+def read_ahead(reads: Sequence[Callable[[], R]]) -> list[Callable[[], R]]:
+    """The same calls, for a caller who makes them in order: each starts the next few."""
+    started: dict[int, Future[R]] = {}
+
+    def read(index: int) -> R:
+        window = range(index, min(index + _AT_ONCE, len(reads)))
+        for skipped in started.keys() - set(window):
+            started.pop(skipped).cancel()
+        started.update({later: _readers().submit(reads[later]) for later in window if later not in started})
+        return started.pop(index).result()
+
+    return [partial(read, index) for index in range(len(reads))]
+
+
+@cache
+def _readers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(2 * _AT_ONCE, "read-ahead")
 
 
 def check_credentials(variables: Mapping[str, str]) -> None:

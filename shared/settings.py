@@ -22,7 +22,7 @@ class Settings:
     encoder: str = DEFAULT_ENCODER
     host: str = "127.0.0.1"
     allow_host: tuple[str, ...] = ()
-    allow_root: tuple[Path, ...] = ()
+    allow_root: tuple[Path | str, ...] = ()  # folders and s3:// prefixes
     public_url: str | None = None
     token: str | None = field(default=None, repr=False)
     database_url: str | None = field(default=None, repr=False)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, delete, select
@@ -62,7 +61,7 @@ def vectors_of(
 
 
 def loaders(project: Project, found: Sequence[Record]) -> list[tuple[str, Loader]]:
-    return [(image.digest or "", partial(sources.for_encoder, project, image)) for image in found]
+    return [(image.digest or "", load) for image, load in zip(found, sources.loaders(project, found), strict=True)]
 
 
 def attach(connection: Connection, project: Project, key: str, found: Sequence[Record]) -> None:

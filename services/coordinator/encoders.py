@@ -1,7 +1,5 @@
 """Choosing a project's encoder, preparing it, and learning its identity."""
 
-from functools import partial
-
 from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator import jobs, pool, sources, spaces
@@ -116,7 +114,7 @@ def _fitted(backend: Backend, project: Project, encoder: EncoderChoice, parts: l
     query = select(images).where(images.c.project_id == project.id, images.c.stage != Stage.FAILED)
     with backend.db.read() as connection:
         found = connection.execute(query.order_by(images.c.rank).limit(preparation.CANDIDATES)).all()
-    candidates = [partial(sources.for_encoder, project, image) for image in {i.digest: i for i in found}.values()]
+    candidates = sources.loaders(project, [*{image.digest: image for image in found}.values()])
     keys = {part: store.new_key(preparation.FOLDER) for part in parts}
     sample = min(preparation.fit(backend.extraction, encoder, part, candidates, key) for part, key in keys.items())
     prepared = Prepared(keys=encoder.prepared.keys | keys, pool=size, sample=sample)

@@ -12,6 +12,7 @@ from whichnext.services.coordinator import (
     drift,
     embedding,
     influences,
+    places,
     pool,
     records,
     spaces,
@@ -24,12 +25,13 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.embedding import EncoderChanged, Loader
 from whichnext.services.coordinator.records import Project, Record, Space
 from whichnext.services.coordinator.trainer import Trainer
-from whichnext.shared import folders, limits, store
+from whichnext.shared import limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
 from whichnext.shared.arrays import Array, largest
 from whichnext.shared.contracts.training import NOVEL, PredictRequest, Probabilities
 from whichnext.shared.errors import Conflict, TooLarge, WhichnextError
+from whichnext.shared.s3 import SCHEME, read_ahead
 
 Input = PredictInput | Sequence[Upload]
 
@@ -97,11 +99,15 @@ def check_size(given: Input, version: Record | None, top_k: int | None) -> None:
 
 def as_files(backend: Backend, given: Input) -> Sequence[Upload] | None:
     def read(source: str) -> bytes:
-        return folders.read_image_file(backend.roots.resolve(source))
+        return places.read_image(backend.roots.locate(source))
 
     if not isinstance(given, PredictInput):
         return given
-    return None if given.sources is None else [Upload(source, partial(read, source)) for source in given.sources]
+    if given.sources is None:
+        return None
+    reads = [partial(read, source) for source in given.sources]
+    remote = any(source.startswith(SCHEME) for source in given.sources)
+    return [*map(Upload, given.sources, read_ahead(reads) if remote else reads)]
 
 
 def encode(backend: Backend, project: Project, space: Space, given: Input) -> Encoded:

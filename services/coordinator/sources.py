@@ -1,16 +1,18 @@
 """An image's bytes, from the store or from the file that it references."""
 
 import io
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from sqlalchemy import select
 
+from whichnext.services.coordinator import places
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.records import Project, Record, image_key
 from whichnext.shared import decoding, store
 from whichnext.shared.errors import BadImage, Gone, NotFound
-from whichnext.shared.folders import read_image_file
+from whichnext.shared.s3 import SCHEME, read_ahead
 
 _RENDERED_SIDE = 2048
 
@@ -22,15 +24,18 @@ def for_encoder(project: Project, image: Record) -> bytes | str:
     return _unchanged(image) if image.path else project.image_key(image.digest)
 
 
+def loaders(project: Project, found: Sequence[Record]) -> list[Callable[[], bytes | str]]:
+    """`for_encoder` of each, to be called in order. Objects on S3 are fetched several at a time."""
+    plain: list[Callable[[], bytes | str]] = [partial(for_encoder, project, image) for image in found]
+    return read_ahead(plain) if any((image.path or "").startswith(SCHEME) for image in found) else plain
+
+
 def start(backend: Backend, project: Project, image: Record, count: int) -> bytes:
     """The first bytes. Empty for a file in place that was touched."""
     if not image.path:
         return backend.store.get(project.image_key(image.digest), count)
-    path = Path(image.path)
-    if ((state := path.stat()).st_size, state.st_mtime_ns) != (image.size, image.modified):
-        return b""
-    with path.open("rb") as file:
-        return file.read(count)
+    place = places.place_of(image.path)
+    return places.read_start(place, count) if places.state(place) == (image.size, image.modified) else b""
 
 
 def picture(backend: Backend, image_id: int, size: int | None) -> tuple[bytes, str]:
@@ -57,7 +62,7 @@ def picture(backend: Backend, image_id: int, size: int | None) -> tuple[bytes, s
 
 def _unchanged(image: Record) -> bytes:
     """The digest also keeps a link swapped in later from exposing a file outside the roots."""
-    data = read_image_file(Path(image.path))
+    data = places.read_image(places.place_of(image.path))
     if store.digest(data) != image.digest:
         raise BadImage("The file has changed since it was imported. Import it again.")
     return data

@@ -50,7 +50,7 @@ class ImportItem(Body):
 
 
 class Import(Body):
-    source: str | None = Field(default=None, description="A folder below an allowed root.")
+    source: str | None = Field(default=None, description="A folder or s3:// prefix below an allowed root.")
     items: Items[ImportItem] | None = None
     id_prefix: str = ""
     replace: bool = False

@@ -80,7 +80,7 @@ def test_listed_items_fail_one_by_one(project, folder, tmp_path):
 def test_nothing_outside_the_roots_is_read_and_no_url_is_fetched(project, folder, tmp_path, deployment):
     for source in (tmp_path, tmp_path / "absent", folder / ".." / "..", f"{deployment.root}-sibling"):
         assert "--allow-root" in refusal(project.post("imports", json={"source": str(source)}), 403)
-    for source in (f"{deployment.url}/healthz", folder.as_uri(), "s3://bucket/prefix"):
+    for source in (f"{deployment.url}/healthz", folder.as_uri(), "gs://bucket/prefix"):
         assert "never fetched" in refusal(project.post("imports", json={"source": source}), 422)
         assert "never fetched" in project.predict(sources=[source])[0]["error"]
 

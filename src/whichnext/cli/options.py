@@ -15,6 +15,16 @@ def option(name: str, text: str, **more: Any) -> Any:
     return typer.Option(f"--{name}", envvar=f"WHICHNEXT_{name.upper().replace('-', '_')}", help=text, **more)
 
 
+def _roots(context: typer.Context, roots: list[str] | None) -> list[str]:
+    """In the variable they are separated as in PATH, where the colon of s3:// separates nothing."""
+    if (source := context.get_parameter_source("allow_root")) and source.name == "ENVIRONMENT":
+        roots = [root for root in re.split(f"{os.pathsep}(?!//)", os.environ["WHICHNEXT_ALLOW_ROOT"]) if root]
+    for root in roots or ():
+        if not (root.startswith("s3://") or Path(root).is_dir()):
+            raise typer.BadParameter(f"{root} is neither a folder that exists nor s3://bucket/prefix.")
+    return roots or []
+
+
 Data = Annotated[Path | None, option("data", "The data folder. By default, the user data folder.", file_okay=False)]
 Cache = Annotated[
     Path | None, option("cache", "Where compiled encoders go. By default, the user cache.", file_okay=False)
@@ -31,7 +41,8 @@ Task = Annotated[str | None, option("task", "single (default): one class for eac
 Project = Annotated[str, option("project", "The project's name.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
 AllowRoot = Annotated[
-    list[Path] | None, option("allow-root", "Requests may name files below it.", exists=True, file_okay=False)
+    list[str] | None,
+    option("allow-root", "A folder or s3:// prefix below which requests may name files.", callback=_roots),
 ]
 AllowHost = Annotated[list[str] | None, option("allow-host", "A further host name to answer to.")]
 PublicUrl = Annotated[str | None, option("public-url", "The start of image URLs, when behind a proxy.")]

@@ -59,7 +59,7 @@ class Client(Tokens):
             if (place := value or os.environ.get(f"WHICHNEXT_{name.upper()}"))
         }
         given |= {name: text for name in ("token", "encoder") if (text := os.environ.get(f"WHICHNEXT_{name.upper()}"))}
-        return cls.from_settings(Settings(**given, allow_root=tuple(map(Path, allow_root))))
+        return cls.from_settings(Settings(**given, allow_root=tuple(map(str, allow_root))))
 
     @classmethod
     def from_settings(cls, settings: Settings, *, retries: int = RETRIES, background: bool = True) -> Self:
