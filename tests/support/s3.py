@@ -69,9 +69,7 @@ def running(folder):
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             environment.delenv(name)
         command = [WEED, "server", *(f"-{name}={value}" for name, value in options.items())]
-        # By default it would make seven volumes, and hold up writes for 15 seconds after the first.
-        one_volume = {**os.environ, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        process = subprocess.Popen(command, cwd=folder, env=one_volume, stdout=log, stderr=log)
+        process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log)
         try:
             for name, value in variables.items():
                 environment.setenv(name, value)

@@ -67,7 +67,7 @@ class EncoderGraphsService:
 
     def _encoder(self, part: Part) -> tuple[VisionEncoder | Yolo, Path | None]:
         file = part.file_among(self._resources.weights) or (
-            self._store.path(part.key) if part.path and part.key else None
+            self._store.local(part.key) if part.path and part.key else None
         )
         if file or part.name not in _NO_GRAPH:
             encoder = (
