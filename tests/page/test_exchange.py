@@ -1,5 +1,7 @@
 """Labels in and out, through the page."""
 
+import numpy as np
+import onnxruntime
 from playwright.sync_api import expect
 
 from tests.page.visitor import files
@@ -51,3 +53,10 @@ def test_every_export_downloads_and_a_refusal_is_shown(me, project):
     me.expected.append(str(refused.status_code))
     me.button("Model as ONNX").click()
     expect(me.card("Export").get_by_role("alert")).to_have_text(refused.json()["detail"])
+    page.get_by_label("Without its encoder").check()
+    with page.expect_download() as download:
+        me.button("Model as ONNX").click()
+    assert download.value.suggested_filename == f"model-{project.status()['model_version']}.onnx"
+    model = onnxruntime.InferenceSession(download.value.path().read_bytes())
+    scores = model.run(["probabilities"], {"vectors": np.float32([project.vectors()[name] for name in images])})[0]
+    assert scores.argmax(axis=1).tolist() == [0, 0, 1, 1, 2, 2]

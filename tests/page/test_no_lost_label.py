@@ -125,3 +125,19 @@ def test_leases_are_renewed_and_given_back(me, project, deployment):
     assert expiry()
     page.goto("about:blank")
     until(lambda: expiry() is None)
+
+
+def test_a_tag_added_while_an_answer_waits_is_sent_as_unknown(me, deployment):
+    project = deployment.project(classes=CLASSES, task="multi")
+    project.upload(pictures(1))
+    page = me.open(project)
+    expect(me.image).to_be_visible()
+    cut_off(me)
+    me.press("Enter")
+    me.saving("1 waiting")
+    project.configure(classes=["pink"])
+    with page.expect_request(lambda request: request.url.endswith("/labels") and "pink" in request.post_data):
+        pass
+    page.unroute("**/labels*")
+    me.saving()
+    assert project.get("export", params={"format": "jsonl"}).json()["unknown"] == ["pink"]

@@ -7,8 +7,18 @@ from tests.page.visitor import files
 from tests.support.client import ok
 from tests.support.files import write
 from tests.support.palette import picture, pictures, truth
+from tests.support.yolo import colour_detector
 
-VIEWS = ("Start", "Label", "Grid", "Overview", "Studies")
+SIGNS = {
+    "Start": ".chip",
+    "Label": ".stage img",
+    "Grid": ".tile",
+    "Review": ".stage img",
+    "Audit": ".matrix",
+    "Overview": ".tile",
+    "Team": "tbody tr",
+    "Studies": ".curves",
+}
 
 
 @pytest.fixture
@@ -145,11 +155,15 @@ def test_hostile_names_stay_text_and_every_view_fits_a_phone(visitor, deployment
     project = deployment.project(classes=classes)
     images = {f"{name}{markup}&id=#?%2F{'W' * 200}": data for name, data in pictures(7).items()}
     project.upload(images)
-    project.label({name: classes[at // 7] for at, name in enumerate(images) if at % 7 < 5})
+    right = {name: classes[at // 7] for at, name in enumerate(images)}
+    project.label({name: right[name] for at, name in enumerate(images) if at % 7 < 5}, annotator=markup + "W" * 100)
+    project.label({next(iter(images)): classes[2]})
+    ok(project.post("audits", json={"n": 1}))
+    project.label({name: right[name] for name in project.ids(1)})
     ok(project.post("studies", json={"title": markup}))
     me = visitor(viewport={"width": 360, "height": 700}, is_mobile=True, has_touch=True)
     page = me.open(project)
-    for view, sign in zip(VIEWS, (".chip", ".stage img", ".tile", ".tile", ".curves"), strict=True):
+    for view, sign in SIGNS.items():
         me.go(view)
         expect(page.locator(sign).first).to_be_visible()
         expect(page.locator("main")).to_contain_text(markup)
@@ -163,3 +177,18 @@ def test_hostile_names_stay_text_and_every_view_fits_a_phone(visitor, deployment
     me.button("Undo").tap()
     me.saving()
     assert name not in project.labels()
+
+
+def test_a_prediction_names_its_objects_and_a_rule_s_labels_are_marked(me, deployment, folder):
+    (folder / "yolo.onnx").write_bytes(colour_detector())
+    settings = {"encoder": "objects", "encoder_options": {"detector": str(folder / "yolo.onnx")}}
+    project = deployment.project(classes=["red", "blue"], rules=["car: blue"], **settings)
+    project.upload(pictures(3, ["red", "blue"]))
+    project.label(["red/0.png", "red/1.png"])
+    me.open(project, "Overview")
+    expect(me.card("Labelled")).to_contain_text("2 by people · 3 by rules")
+    ok(project.post("models"))
+    me.choose("Choose an image", files({"room.png": picture("red")}))
+    expect(me.card("Predict")).to_contain_text("Because of: couch")
+    me.page.get_by_label("Show", exact=True).select_option(label="blue")
+    expect(me.page.locator(".tile .source")).to_have_text(["Rule"] * 3)

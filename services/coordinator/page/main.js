@@ -8,7 +8,7 @@ import { linkTo, route } from "./core/routes.js";
 import * as session from "./core/session.js";
 import { notices, notify } from "./parts/dialog.js";
 import { topBar } from "./parts/shell.js";
-import { VIEWS } from "./views.js";
+import { views } from "./views.js";
 import { signInView } from "./views/sign_in.js";
 import { newProjectView } from "./views/start/new_project.js";
 
@@ -25,17 +25,22 @@ function takeToken() {
 }
 
 async function show({ signOut = false, refused = false } = {}) {
+  leaving.abort(); // first, since a view gives its leases back with the token that took them
   takeToken();
-  leaving.abort();
   const { signal } = (leaving = new AbortController());
   if (signOut) session.signOut();
   if (!session.token()) return fill(document.body, signInView(show, refused));
-  flush();
   try {
-    const projects = (await api("GET", "projects")).items.map((one) => one.name);
+    const me = await api("GET", "whoami");
+    if (signal.aborted) return;
+    session.identify(me);
+    flush();
+    const labels = session.manages() || me.annotator;
+    const projects = labels ? (await api("GET", "projects")).items.map((one) => one.name) : [];
     const wanted =
       route().project || (route().view === "new" ? "" : (projects.find((name) => name === "default") ?? projects[0]));
-    const project = projects.includes(wanted) ? await Project.open(wanted) : null;
+    const name = projects.includes(wanted) || session.ownsServer() ? wanted : projects[0];
+    const project = projects.includes(name) ? await Project.open(name) : null;
     if (!signal.aborted) draw(projects, project, wanted, signal);
   } catch (error) {
     if (signal.aborted) return;
@@ -55,19 +60,32 @@ async function show({ signOut = false, refused = false } = {}) {
 }
 
 function draw(projects, project, wanted, signal) {
-  let { view } = route();
+  let { view, part } = route();
   if (project) {
-    if (!Object.hasOwn(VIEWS, view)) view = project.status.counts.images && project.classes.length ? "label" : "start";
-    history.replaceState(null, "", linkTo(view, project.name));
+    const begun = !session.manages() || (project.status.counts.images && project.classes.length);
+    if (!Object.hasOwn(views(), view)) [view, part] = [begun ? "label" : "start", ""];
+    history.replaceState(null, "", linkTo(view, project.name, part));
     const timer = setInterval(() => document.hidden || project.refresh(), 1000 * POLL_SECONDS);
     signal.addEventListener("abort", () => clearInterval(timer));
     outbox.addEventListener("saved", () => project.refresh(), { signal });
   }
-  document.title = project ? `${VIEWS[view].title} · ${project.name} · whichnext` : "whichnext";
-  const content = project ? VIEWS[view].draw({ project, signal }) : newProjectView(projects, wanted);
+  document.title = project ? `${views()[view].title} · ${project.name} · whichnext` : "whichnext";
+  const content = project ? views()[view].draw({ project, part, signal }) : withoutProject(projects, wanted);
   const main = h("main", { tabindex: -1 }, content);
   fill(document.body, topBar({ projects, project, view, signal, redraw: show }), main, notices);
   (main.querySelector("[autofocus]") ?? main).focus();
+}
+
+function withoutProject(projects, wanted) {
+  if (session.ownsServer()) return newProjectView(projects, wanted);
+  const why = ["predict", "metrics"].includes(session.identity().role)
+    ? "This token is for a program. The page takes an annotator's or an administrator's."
+    : "This token reaches no project yet.";
+  return empty(
+    "Nothing to open",
+    why,
+    button("", () => show({ signOut: true }), "Sign out"),
+  );
 }
 
 session.setTheme(session.theme());

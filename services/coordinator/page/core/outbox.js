@@ -3,7 +3,7 @@
 
 import { api, pathOf } from "./api.js";
 import { Failure, pause } from "./http.js";
-import { randomKey, token } from "./session.js";
+import { identity, manages, randomKey, token } from "./session.js";
 
 const PREFIX = "whichnext.outbox.";
 const PATIENCE_MS = 20_000;
@@ -24,12 +24,22 @@ const places = () =>
 const store = ({ place, ...entry }) => localStorage.setItem(place, JSON.stringify(entry));
 const changed = () => outbox.dispatchEvent(new Event("change"));
 
+/** Someone with another token may use this browser too. Their answers wait for them, or for an administrator. */
+function mayBeSent({ project, route, body, query }) {
+  const me = identity();
+  if (!me || ![null, project].includes(me.project)) return false;
+  return manages() || (route === "labels" && !body?.final && (body ?? query).annotator === me.annotator);
+}
+
 export const entries = () =>
   places()
     .map((place) => ({ place, ...JSON.parse(localStorage.getItem(place)) }))
-    .filter((entry) => entry.key);
+    .filter((entry) => entry.key && mayBeSent(entry));
 
-/** Throws if the browser cannot store it. `call` has a method, a route, a query or body, and `what` to call it. */
+/**
+ * Throws if the browser cannot store it. `call` has a method, a route, a query or body, and `what` to call it.
+ * Answers of tags also have those that were `asked` about.
+ */
 export function enqueue(project, call) {
   const last = Number(places().at(-1)?.slice(PREFIX.length).split(".")[0] ?? 0);
   const key = randomKey();
@@ -74,7 +84,7 @@ export async function flush() {
   changed();
 }
 
-async function send({ project, uid, method, route, query, body, key }) {
+async function send({ project, uid, method, route, query, body, key, asked }) {
   const signal = AbortSignal.timeout(PATIENCE_MS);
   // What answers on this port after a restart may have another project of the same name.
   if (uid && !checked.has(uid)) {
@@ -86,7 +96,18 @@ async function send({ project, uid, method, route, query, body, key }) {
     }
     checked.add(uid);
   }
-  await api(method, pathOf(project, route), { query, body, key, signal });
+  const tags = asked ? (await api("GET", pathOf(project), { signal })).classes : [];
+  const known = new Set(asked);
+  const unseen = tags.filter((name) => !known.has(name));
+  const request = unseen.length ? leavingUnknown(unseen, body, key) : { body, key };
+  await api(method, pathOf(project, route), { ...request, query, signal });
+}
+
+/** Tags that someone added meanwhile were not judged. Another body needs another key, and the same one in every tab. */
+function leavingUnknown(tags, body, key) {
+  const hash = [...JSON.stringify(tags)].reduce((sum, one) => (Math.imul(sum, 31) + one.codePointAt(0)) >>> 0, 0);
+  const labels = body.labels.map((label) => ({ ...label, unknown: [...(label.unknown ?? []), ...tags] }));
+  return { body: { ...body, labels }, key: `${key}.${hash}` };
 }
 
 /** A request is all or nothing, so its labels are first tried singly: one deleted image must not hold back the rest. */

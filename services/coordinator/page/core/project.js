@@ -1,6 +1,7 @@
 // The open project: what the server last said of it, and the ways to answer for its images.
 
 import { api, pathOf } from "./api.js";
+import { pause } from "./http.js";
 import { enqueue, entries } from "./outbox.js";
 import { annotator, randomKey } from "./session.js";
 import { listed, namesOf } from "./words.js";
@@ -9,7 +10,9 @@ const COLOURS = "#5b6cf0 #f08c2e #1fae84 #e5487f #a560e8 #1ea7d8 #d1a512 #e0523c
   " ",
 );
 
-/** Fires "change". */
+const PATIENCE_SECONDS = 10;
+
+/** Fires "change". Before that, "audit" when one starts or is extended. */
 export class Project extends EventTarget {
   #added = new Set(); // classes that the server has yet to list
   #refreshing = null;
@@ -38,10 +41,31 @@ export class Project extends EventTarget {
     return images - embedded - failed;
   }
 
+  /** How many images are left for people. */
+  get left() {
+    const { images, failed, labeled, skipped, auto, disputed } = this.status.counts;
+    return images - failed - labeled - skipped - auto - disputed;
+  }
+
+  get #queued() {
+    return entries().filter((entry) => entry.uid === this.uid && !entry.refused);
+  }
+
   /** Images with an answer that has not reached the server. */
   get unsent() {
-    const mine = entries().filter((entry) => entry.uid === this.uid && !entry.refused);
-    return new Set(mine.flatMap((entry) => entry.body?.labels ?? []).map((label) => label.id));
+    return new Set(this.#queued.flatMap((entry) => entry.body?.labels ?? []).map((label) => label.id));
+  }
+
+  async allSaved() {
+    for (const end = Date.now() + 1000 * PATIENCE_SECONDS; this.#queued.length; await pause(0.05)) {
+      if (Date.now() > end) throw new Error("Some answers have not reached the server. Try again once all are saved.");
+    }
+  }
+
+  /** Starts or extends an audit. An answer that followed a suggestion must not arrive later, and land in its sample. */
+  async drawAudit(route, body) {
+    await this.allSaved();
+    await this.write("POST", route, { body });
   }
 
   colour(name) {
@@ -78,14 +102,21 @@ export class Project extends EventTarget {
       const now = await Project.#read(this.name).catch(() => null);
       if (!now) return;
       if (now.uid !== this.uid) return location.reload();
+      const drawn = now.audit?.open && !(this.audit?.open && this.audit.id === now.audit.id);
       Object.assign(this, now);
+      if (drawn) this.dispatchEvent(new Event("audit"));
       for (const name of this.status.classes) this.#added.delete(name);
       this.dispatchEvent(new Event("change"));
     }
   }
 
+  /** A change that nobody waits for, and that is never lost. */
+  send(call) {
+    enqueue(this, call);
+  }
+
   addClass(name) {
-    enqueue(this, { method: "PUT", route: "", body: { classes: [name] }, what: `New class: ${name}` });
+    this.send({ method: "PUT", route: "", body: { classes: [name] }, what: `New class: ${name}` });
     this.#added.add(name);
     this.dispatchEvent(new Event("change"));
   }
@@ -96,13 +127,23 @@ export class Project extends EventTarget {
   }
 
   answer(...labels) {
+    this.#post(labels, false);
+  }
+
+  /** A review's answer, which outranks all opinions. */
+  settle(label) {
+    this.#post([label], true);
+  }
+
+  #post(labels, final) {
     const what =
       labels.length > 1 ? `${labels.length} labels` : `${labels[0].id}: ${listed(namesOf(labels[0]) ?? ["skipped"])}`;
-    enqueue(this, { method: "POST", route: "labels", body: { annotator: annotator(), labels }, what });
+    const asked = labels.some((label) => label.labels) ? this.classes : undefined;
+    this.send({ method: "POST", route: "labels", body: { annotator: annotator(), labels, final }, asked, what });
   }
 
   withdraw(id, { everyone = false } = {}) {
     const query = everyone ? { id } : { id, annotator: annotator() };
-    enqueue(this, { method: "DELETE", route: "labels", query, what: `${id}: undo` });
+    this.send({ method: "DELETE", route: "labels", query, what: `${id}: undo` });
   }
 }

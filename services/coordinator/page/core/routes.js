@@ -1,8 +1,9 @@
-// Addresses within the page: #/view/project.
+// Addresses within the page: #/view/project, or #/view/project/part.
 
-export const linkTo = (view, project = "") => `#/${view}/${encodeURIComponent(project)}`;
+export const linkTo = (view, project = "", part = "") =>
+  `#/${view}/${encodeURIComponent(project)}${part && `/${part}`}`;
 
 export function route() {
-  const [, view, project] = location.hash.split("/");
-  return { view, project: new URLSearchParams(`name=${project ?? ""}`).get("name") };
+  const [, view, project, part = ""] = location.hash.split("/");
+  return { view, part, project: new URLSearchParams(`name=${project ?? ""}`).get("name") };
 }

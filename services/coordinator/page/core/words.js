@@ -19,3 +19,16 @@ export const tidy = (name) =>
 export const namesOf = (thing) => thing?.labels ?? (thing?.label == null ? null : [thing.label]);
 
 export const listed = (names) => names.join(", ") || "No tags";
+
+export const sameNames = (some, others) => some.length === others.length && some.every((name) => others.includes(name));
+
+export const someOf = (names, most = 8) =>
+  listed(names.slice(0, most)) + (names.length > most ? ` and ${number(names.length - most)} more` : "");
+
+export const exactPercent = (share, digits = 6) => `${Number((100 * share).toFixed(digits))}%`;
+
+/** The ends of an interval are rounded outwards, so that they never claim more than was shown. */
+export const atLeast = (share) => `${Math.floor(1000 * share + 1e-9) / 10}%`;
+export const atMost = (share) => `${Math.ceil(1000 * share - 1e-9) / 10}%`;
+
+export const boundOf = (audit) => `${exactPercent(audit.max_error)} error${audit.per_tag ? " for each tag" : ""}`;

@@ -3,6 +3,7 @@
 import { button, fill, h, key } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { digitFor, positionOf } from "../core/keys.js";
+import { manages } from "../core/session.js";
 import { folded, tidy } from "../core/words.js";
 
 const MATCHES = 50;
@@ -10,6 +11,9 @@ const MATCHES = 50;
 const plain = (name) => folded(name).normalize("NFD").replace(/\p{M}/gu, "");
 
 export const swatch = (project, name) => h("i.dot", { style: { "--colour": project.colour(name) } });
+
+export const namesWithSwatches = (project, names) =>
+  names.length ? names.map((name) => h("span.named", swatch(project, name), h("span.name", name))) : "No tags";
 
 /** Best first: the very name, its start, a word's start, anywhere. */
 function matching(classes, text) {
@@ -29,7 +33,7 @@ function matching(classes, text) {
 
 export function classPicker(project, choose, signal) {
   const noun = project.multi ? "tag" : "class";
-  const title = `Find or add a ${noun}`;
+  const title = `Find ${manages() ? "or add " : ""}a ${noun}`;
   const input = h("input", {
     placeholder: title,
     "aria-label": title,
@@ -60,7 +64,7 @@ export function classPicker(project, choose, signal) {
     rows = (text ? matching(classes, text) : classes).map((name, at) =>
       row(name, swatch(project, name), h("span.name", name), !text && digitFor(at) && key(digitFor(at))),
     );
-    if (text && !classes.some((name) => folded(name) === folded(text))) {
+    if (text && manages() && !classes.some((name) => folded(name) === folded(text))) {
       rows.push(row(text, h("span.name", `Add the ${noun} “${text}”`)));
     }
     fill(
@@ -88,7 +92,7 @@ export function classPicker(project, choose, signal) {
       active = (active + step + rows.length) % rows.length;
       mark();
       rows[active].element.scrollIntoView({ block: "nearest" });
-    } else if (event.key === "Enter" && tidy(input.value)) pick(rows[active].name);
+    } else if (event.key === "Enter" && tidy(input.value) && rows.length) pick(rows[active].name);
     else leave();
   });
   project.watch(draw, signal);

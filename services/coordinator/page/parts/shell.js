@@ -5,7 +5,7 @@ import { icon } from "../core/icons.js";
 import { linkTo } from "../core/routes.js";
 import * as session from "../core/session.js";
 import { tidy } from "../core/words.js";
-import { VIEWS } from "../views.js";
+import { views } from "../views.js";
 import { dialog } from "./dialog.js";
 import { saveState } from "./save_state.js";
 
@@ -15,7 +15,7 @@ export function topBar({ projects, project, view, signal, redraw }) {
   const picker = h(
     "select",
     { "aria-label": "Project" },
-    options([...projects.map((name) => [name, name]), ["", "New project…"]]),
+    options([...projects.map((name) => [name, name]), ...(session.ownsServer() ? [["", "New project…"]] : [])]),
   );
   picker.value = project?.name ?? "";
   picker.addEventListener(
@@ -27,8 +27,8 @@ export function topBar({ projects, project, view, signal, redraw }) {
   return h(
     "header.top",
     brand(),
-    projects.length > 0 && picker,
-    project && h("nav", { "aria-label": "Views" }, Object.entries(VIEWS).map(tab)),
+    projects.length > 0 && (picker.length > 1 || !project ? picker : h("strong.name", project.name)),
+    project && h("nav", { "aria-label": "Views" }, Object.entries(views()).map(tab)),
     h(".spacer"),
     saveState(signal),
     button(".quiet.square", () => settings(redraw), { "aria-label": "Settings" }, icon("person")),
@@ -36,7 +36,14 @@ export function topBar({ projects, project, view, signal, redraw }) {
 }
 
 function settings(redraw) {
-  const name = h("input", { value: session.annotator(), required: true, maxlength: 200, autofocus: true });
+  const fixed = Boolean(session.identity().annotator);
+  const name = h("input", {
+    value: session.annotator(),
+    required: true,
+    maxlength: 200,
+    autofocus: true,
+    readonly: fixed,
+  });
   const theme = h(
     "select",
     options([
@@ -48,7 +55,7 @@ function settings(redraw) {
   theme.value = session.theme();
   theme.addEventListener("change", () => session.setTheme(theme.value));
   const save = () => {
-    if (tidy(name.value)) session.setAnnotator(tidy(name.value));
+    if (!fixed && tidy(name.value)) session.setAnnotator(tidy(name.value));
     redraw();
   };
   const leave = () => redraw({ signOut: true });
@@ -57,7 +64,7 @@ function settings(redraw) {
     form(
       ".stack",
       save,
-      field("Your name", name, "Kept with each of your labels."),
+      field("Your name", name, fixed ? "Your token sets it." : "Kept with each of your labels."),
       field("Theme", theme),
       h(".row", button(".quiet", leave, "Sign out"), h(".spacer"), h("button.primary", "Save")),
     ),

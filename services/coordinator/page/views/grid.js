@@ -7,9 +7,10 @@ import { keepFocus, onKey } from "../core/keys.js";
 import { linkTo } from "../core/routes.js";
 import { randomKey } from "../core/session.js";
 import { number, percent, plural } from "../core/words.js";
+import { guidance } from "../parts/guidance.js";
 import { picture } from "../parts/picture.js";
 
-const AROUND_PIXELS = 180; // the heading above the images and the buttons below
+const AROUND_PIXELS = 230; // the advice and the heading above the images and the buttons below
 
 export function gridView({ project, signal }) {
   const holding = new Holding(project, signal, (lost) => {
@@ -154,6 +155,11 @@ export function gridView({ project, signal }) {
   onKey(document, (name) => (actions[name] ? (actions[name](), true) : move(name)), signal);
   picker.addEventListener("keydown", () => (picker.dataset.typed = "yes"));
   picker.addEventListener("pointerdown", () => delete picker.dataset.typed);
+  const afresh = () => {
+    done.length = 0; // these and the images on screen may be in the audit's sample
+    load(grid?.label);
+  };
+  project.addEventListener("audit", afresh, { signal });
   queueMicrotask(() => load(null)); // once the view has its size
 
   const hint = project.multi
@@ -162,6 +168,7 @@ export function gridView({ project, signal }) {
   return h(
     ".page.wide",
     { onmousedown: keepFocus },
+    guidance(project, signal, { brief: true }),
     h(".row", h(".heading", h(".row", h("h1", "Are these all"), picker), h("p.muted", hint))),
     tiles,
     h(".row.dock", undoButton, allButton, h(".spacer"), confirmButton),

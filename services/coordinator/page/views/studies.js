@@ -4,8 +4,9 @@ import { api } from "../core/api.js";
 import { button, card, check, empty, field, fill, form, h, options, problem, whenChanged } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { moment, percent, plural } from "../core/words.js";
+import { copyField, isLocal } from "../parts/copy_field.js";
 import { curves } from "../parts/curves.js";
-import { attempt, confirmThen, notify } from "../parts/dialog.js";
+import { attempt, confirmThen } from "../parts/dialog.js";
 
 const DEFAULT_CLASSES = 10;
 
@@ -96,20 +97,8 @@ function newStudyCard(project) {
 }
 
 function studyCard(project, study) {
-  const link = h("input", {
-    readonly: true,
-    value: study.link,
-    "aria-label": "Link to share",
-    onfocus: () => link.select(),
-  });
   const results = h(".stack");
   const route = `studies/${study.id}`;
-
-  async function copy() {
-    link.select();
-    await navigator.clipboard?.writeText(study.link); // there is none over plain HTTP
-    notify(navigator.clipboard ? "The link is copied." : "The link is selected. Copy it from there.");
-  }
 
   const end = () =>
     confirmThen(study.title, "Its link stops working, and its results are lost.", "Delete study", () =>
@@ -144,14 +133,13 @@ function studyCard(project, study) {
     study.hide_names && "names hidden",
     moment(study.created_at),
   ];
-  const local = ["localhost", "127.0.0.1", "[::1]"].includes(new URL(study.link).hostname);
+  const local = isLocal(study.link);
   const element = card(
     study.title,
     h("small", facts.filter(Boolean).join(" · ")),
-    h(
-      ".row.tight",
-      link,
-      button("", () => attempt(copy), "Copy"),
+    copyField(
+      "Link to share",
+      study.link,
       h("a.button", { href: study.link, target: "_blank", rel: "noopener" }, "Open"),
     ),
     h(

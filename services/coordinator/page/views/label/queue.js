@@ -1,11 +1,9 @@
 // The images to label next, reserved, loaded and decoded ahead of their turn.
 
-import { pictureOf } from "../../core/api.js";
-import { h } from "../../core/dom.js";
 import { Holding } from "../../core/holding.js";
 import { pause } from "../../core/http.js";
 import { randomKey } from "../../core/session.js";
-import { LARGE, missing } from "../../parts/picture.js";
+import { loadedPicture } from "../../parts/picture.js";
 
 // Images that wait here were chosen without the newest labels, so the reserve is only as deep as the pace demands.
 const LEAST_AHEAD = 6;
@@ -19,6 +17,8 @@ export class Queue {
   problem = null;
   #items = [];
   #filling = false;
+  #paused = false;
+  #audits = 0; // how many have started meanwhile
   #secondsPerImage = 1;
   #secondsPerBatch = 0.5;
   #lastAnswer = performance.now();
@@ -30,12 +30,28 @@ export class Queue {
       this.#items = this.#items.filter((item) => item === this.current || !lost.includes(item.id));
       this.#fill();
     });
+    project.addEventListener("audit", () => this.#giveWay(), { signal });
     this.#fill();
+  }
+
+  /** Any image that came with a suggestion may now be in the audit's sample, the one on screen too. */
+  async #giveWay() {
+    const stale = this.#items.filter((item) => !item.audit).map((item) => item.id);
+    const swapped = this.current && !this.current.audit;
+    this.#items = this.#items.filter((item) => item.audit);
+    this.#audits++;
+    [this.state, this.#paused] = ["loading", true];
+    // A key that was meant for the image that has gone must not answer the next one.
+    await Promise.all([this.holding.release(stale), swapped && pause(1)]);
+    this.#paused = false;
+    this.#fill();
+    this.project.refresh(); // wakes a request that waits for news
+    this.changed();
   }
 
   /** Only ever an image that is ready to be seen. It has its `element`. */
   get current() {
-    return this.#items[0]?.element ? this.#items[0] : null;
+    return this.#items[0]?.element && !this.#paused ? this.#items[0] : null;
   }
 
   get isEmpty() {
@@ -66,13 +82,18 @@ export class Queue {
     if (this.#filling) return;
     this.#filling = true;
     // A request that got no answer is repeated as it was, since it may have reserved images.
-    for (let asked; !this.signal.aborted && this.#items.length <= this.#ahead;) {
-      asked ??= [{ n: this.#ahead - this.#items.length + BATCH }, randomKey()];
+    for (let asked; !this.signal.aborted && !this.#paused && this.#items.length <= this.#ahead;) {
+      asked ??= { n: this.#ahead - this.#items.length + BATCH, key: randomKey(), audits: this.#audits };
       const started = performance.now();
       let fresh = [];
       try {
-        const batch = await this.holding.reserve("next-batch", ...asked);
+        const batch = await this.holding.reserve("next-batch", { n: asked.n }, asked.key);
         this.#secondsPerBatch = Math.min((performance.now() - started) / 1000, 2.5);
+        if (asked.audits !== this.#audits) {
+          await this.holding.release(batch.items.map((item) => item.id));
+          asked = null;
+          continue;
+        }
         fresh = this.#admit(batch.items);
         [this.state, this.problem, asked] = [batch.state, null, null];
       } catch (error) {
@@ -98,24 +119,7 @@ export class Queue {
   }
 
   async #load(item) {
-    while (!item.element && !this.signal.aborted) item.element = await loaded(item);
+    item.element = await loadedPicture(item, this.signal);
     this.changed();
   }
-}
-
-/** Nothing if the server is away, which is no fault of the file. */
-async function loaded(item) {
-  if (!item.url) return missing("Only a vector was sent for this image.");
-  const image = h("img", { alt: item.id, draggable: "false", src: pictureOf(item, LARGE) });
-  if (
-    await image.decode().then(
-      () => true,
-      () => false,
-    )
-  )
-    return image;
-  const response = await fetch(image.src).catch(() => null);
-  if (response?.headers.get("Content-Type") === "application/problem+json")
-    return missing((await response.json()).detail);
-  return pause(1);
 }

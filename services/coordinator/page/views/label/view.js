@@ -4,9 +4,12 @@ import { bar, button, empty, fill, h, key, whenChanged } from "../../core/dom.js
 import { icon } from "../../core/icons.js";
 import { keepFocus, onKey } from "../../core/keys.js";
 import { linkTo } from "../../core/routes.js";
+import { manages } from "../../core/session.js";
 import { listed, namesOf, number, percent, plural } from "../../core/words.js";
-import { classPicker, swatch, toggled } from "../../parts/class_picker.js";
+import { classPicker, namesWithSwatches, toggled } from "../../parts/class_picker.js";
+import { guidance } from "../../parts/guidance.js";
 import { showWhole } from "../../parts/picture.js";
+import { sourcesBar } from "../../parts/sources.js";
 import { Queue } from "./queue.js";
 
 const UNDO_STEPS = 50;
@@ -62,7 +65,7 @@ export function labelView({ project, signal }) {
     if (!done.length) return;
     project.withdraw(done.at(-1).item.id);
     const { item, names } = done.pop();
-    queue.putBack({ ...item, before: names });
+    queue.putBack({ ...item, before: names, suggestion: project.audit?.open ? null : item.suggestion });
     draw();
   }
 
@@ -86,9 +89,7 @@ export function labelView({ project, signal }) {
   function drawAnswer() {
     const names = suggested();
     const offered = shown?.suggestion && (project.multi || names.length > 0);
-    const headline = names.length
-      ? names.map((name) => h("span.named", swatch(project, name), h("span.name", name)))
-      : "No tags";
+    const blind = shown && !shown.suggestion && (shown.audit || project.status.opinions > 1);
     fill(
       advice,
       h(
@@ -97,9 +98,14 @@ export function labelView({ project, signal }) {
         h(".spacer"),
         offered && h("small", `${percent(shown.suggestion.confidence)} sure`),
       ),
-      h(".verdict", offered ? headline : h("span.muted", shown ? "None yet" : "…")),
+      h(
+        ".verdict",
+        offered
+          ? namesWithSwatches(project, names)
+          : h("span.muted", blind ? "Your own view" : shown ? "None yet" : "…"),
+      ),
       bar(offered ? shown.suggestion.confidence : 0, project.colour(names[0])),
-      h("p.reason", shown?.reason),
+      h("p.reason", shown?.reason, shown?.audit && " A skip counts as an error of the model."),
     );
     fill(acceptText, project.multi ? `Save ${tags.length ? plural(tags.length, "tag") : "with no tags"}` : "Accept");
     acceptButton.disabled = !shown || !(project.multi || offered);
@@ -118,16 +124,21 @@ export function labelView({ project, signal }) {
   const actions = { Enter: accept, ArrowRight: () => answer(null), ArrowLeft: undo, Undo: undo, " ": zoom };
   onKey(document, (name) => (actions[name] ? (actions[name](), true) : picker.takeKey(name)), signal);
   project.watch(() => {
-    const { labeled, images, failed } = project.status.counts;
+    const { labeled, auto, images, failed } = project.status.counts;
     fill(
       tally,
-      h("span", h("strong", number(labeled)), ` of ${number(images - failed)} labelled`),
-      bar(labeled / (images - failed || 1)),
+      h(
+        "span",
+        h("strong", number(labeled + auto)),
+        ` of ${number(images - failed)} labelled`,
+        auto > 0 && `, ${number(auto)} automatically`,
+      ),
+      sourcesBar(project),
     );
     draw();
   }, signal);
 
-  return h(
+  const element = h(
     ".labelling",
     { onmousedown: keepFocus },
     h("section.viewer", { "aria-label": "Image" }, stage, h("footer", zoomButton, caption, h(".spacer"), last, tally)),
@@ -139,10 +150,12 @@ export function labelView({ project, signal }) {
       picker.element,
     ),
   );
+  return h(".workplace", guidance(project, signal, { brief: true }), element);
 }
 
 function waitingFor(project, { state, problem, counts }) {
-  const link = (view, text) => h("a.button.primary", { href: linkTo(view, project.name) }, text);
+  const link = (view, text, part) =>
+    manages() && h("a.button.primary", { href: linkTo(view, project.name, part) }, text);
   if (problem) return empty("No image for now", `${problem} Your answers are kept, and the page keeps trying.`);
   if (state === "embedding")
     return empty(
@@ -153,6 +166,17 @@ function waitingFor(project, { state, problem, counts }) {
     return empty("Others have the remaining images", "Any that they give back will appear here.");
   if (state !== "exhausted") return h(".spinner", { role: "progressbar", "aria-label": "Loading" });
   if (!counts.images)
-    return empty("No images yet", "Add some, and the most useful will appear here.", link("start", "Add images"));
-  return empty("All done", "Every image has an answer.", link("overview", "See the overview"));
+    return empty(
+      "No images yet",
+      "Once some are added, the most useful will appear here.",
+      link("start", "Add images"),
+    );
+  if (counts.disputed)
+    return empty(
+      "No image is left for you",
+      `Annotators are tied on ${plural(counts.disputed, "image")}.`,
+      link("review", "Review them", "disagreements"),
+    );
+  const made = counts.auto ? ` The model gave ${number(counts.auto)} of them.` : "";
+  return empty("All done", `Every image has an answer.${made}`, link("overview", "See the overview"));
 }

@@ -1,9 +1,9 @@
 // Downloads. The browser saves them itself, so none is ever held in the page.
 
 import { pathOf } from "../../core/api.js";
-import { button, card, check, fill, h, problem } from "../../core/dom.js";
+import { button, card, check, fill, h, options, problem } from "../../core/dom.js";
 import { icon } from "../../core/icons.js";
-import { plural } from "../../core/words.js";
+import { boundOf, plural, someOf } from "../../core/words.js";
 
 const FORMATS = {
   csv: "CSV",
@@ -14,11 +14,17 @@ const FORMATS = {
   folders: "Class folders",
 };
 
+const INCLUDE = {
+  human: "The labels that people gave",
+  all: "All labels, marked by source",
+  auto: "Only automatic and rule labels",
+};
+
 // Outside the view, since leaving it would cancel a download that has yet to start.
 const frames = h("", { hidden: true });
 document.documentElement.append(frames);
 
-export function exportCard(project) {
+export function exportCard(project, signal) {
   const outcome = h("", { role: "status" });
 
   async function download(route, query) {
@@ -41,19 +47,37 @@ export function exportCard(project) {
     }
   }
 
-  const ruled = h("input", { type: "checkbox" });
+  const include = h(
+    "select",
+    { "aria-label": "Labels to export", onchange: explain },
+    options(Object.entries(INCLUDE)),
+  );
+  const [bound, vectors] = [h("p.caution"), h("input", { type: "checkbox" })];
+
+  function explain() {
+    const { audit, status } = project;
+    const auto = status.counts.auto > 0 && audit;
+    const silent = auto && audit.unmeasured.length ? ` That does not speak for ${someOf(audit.unmeasured)}.` : "";
+    const said =
+      include.value === "human"
+        ? `This leaves out ${plural(status.counts.auto, "automatic label")}.`
+        : auto && `Automatic labels have at most ${boundOf(audit)}.${silent}`;
+    fill(bound, auto && said);
+  }
+
+  project.watch(explain, signal);
   const offer = (title, action) => button("", action, icon("download"), title);
-  const labels = (format) => download("export", { format, include: ruled.checked ? "all" : "human" });
+  const labels = (format) => download("export", { format, include: include.value });
   return card(
     "Export",
-    h("p.muted", "The labels that people gave."),
+    include,
+    bound,
     h(
       ".formats",
       Object.entries(FORMATS).map(([format, title]) => offer(title, () => labels(format))),
     ),
-    project.status.rules.length > 0 && check(ruled, "Also those that rules gave"),
-    h("p.muted", "The serving model, from pixels to classes."),
-    offer("Model as ONNX", () => download("export/model")),
+    offer("Model as ONNX", () => download("export/model", vectors.checked ? { input: "vectors" } : {})),
+    project.status.encoder !== "external" && check(vectors, "Without its encoder, to take vectors"),
     outcome,
   );
 }

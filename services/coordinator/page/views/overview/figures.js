@@ -2,13 +2,14 @@
 
 import { bar, h, whenChanged } from "../../core/dom.js";
 import { number, percent, plural } from "../../core/words.js";
+import { sourcesBar } from "../../parts/sources.js";
 
 const figure = (title, value, note, graphic) =>
   h("section.card.figure", { "aria-label": title }, h("h2", title), h("strong", value), graphic, h("small", note));
 
 export function figures(project, signal) {
   const element = h(".figures");
-  const show = whenChanged(element, ({ counts, agreement, waiting, version, stalled }) => {
+  const show = whenChanged(element, ({ counts, ruled, agreement, waiting, version, stalled }) => {
     const usable = counts.images - counts.failed;
     const agreed = agreement.filter(Boolean).length;
     const pool = [
@@ -16,12 +17,19 @@ export function figures(project, signal) {
       counts.failed && `${number(counts.failed)} failed`,
       counts.leased && `${number(counts.leased)} reserved`,
     ];
+    const answers = [
+      ruled + counts.auto && `${number(counts.labeled - ruled)} by people`,
+      ruled && `${number(ruled)} by rules`,
+      counts.auto && `${number(counts.auto)} automatic`,
+      counts.disputed && `${number(counts.disputed)} tied`,
+      counts.skipped && `${number(counts.skipped)} skipped`,
+    ];
     return [
       figure(
         "Labelled",
-        number(counts.labeled),
-        `of ${number(usable)}, and ${number(counts.skipped)} skipped`,
-        bar(counts.labeled / (usable || 1)),
+        number(counts.labeled + counts.auto),
+        [`of ${number(usable)}`, ...answers.filter(Boolean)].join(" · "),
+        sourcesBar(project),
       ),
       figure(
         "Agreement",
@@ -45,7 +53,7 @@ export function figures(project, signal) {
   });
   project.watch(() => {
     const { counts, model_version: version, problem: stalled } = project.status;
-    show({ counts, agreement: project.agreement, waiting: project.waiting, version, stalled });
+    show({ counts, ruled: project.ruled, agreement: project.agreement, waiting: project.waiting, version, stalled });
   }, signal);
   return element;
 }

@@ -2,16 +2,23 @@
 
 import { multipart } from "../../core/api.js";
 import { button, card, fill, form, h, options, problem, whenChanged } from "../../core/dom.js";
-import { listed, namesOf } from "../../core/words.js";
-import { swatch } from "../../parts/class_picker.js";
 import { acceptDrops, chooser } from "../../parts/drop_zone.js";
-import { picture } from "../../parts/picture.js";
-import { inspect } from "./inspector.js";
+import { inspect } from "../../parts/inspector.js";
+import { tile } from "../../parts/tile.js";
 
 const PAGE = 24;
-const STATES = { "": "All images", labeled: "Labelled", unlabeled: "Unlabelled", skipped: "Skipped", failed: "Failed" };
+const STATES = {
+  "": "All images",
+  labeled: "Labelled",
+  auto: "Labelled automatically",
+  disputed: "Tied",
+  unlabeled: "Unlabelled",
+  skipped: "Skipped",
+  failed: "Failed",
+};
 
-export function gallery(project, signal) {
+/** It starts with the images in `state`, if one is given. */
+export function gallery(project, signal, state) {
   const filter = h("select", { "aria-label": "Show", onchange: () => list() });
   const words = h("input", {
     type: "search",
@@ -40,22 +47,12 @@ export function gallery(project, signal) {
         tiles.clear();
         fill(sheet, !page.items.length && h("p.muted.across", "No such images."));
       }
-      for (const image of page.items)
-        tiles.set(image.id, sheet.appendChild(drawTile(h("button.tile", { type: "button" }), image)));
+      for (const image of page.items) tiles.set(image.id, sheet.appendChild(tile(project, image, open)));
       cursor = page.next_cursor;
       more.hidden = !cursor;
     } catch (error) {
       if (mine === turn) fill(sheet, h(".across", problem(error)));
     }
-  }
-
-  function drawTile(tile, image) {
-    const names = namesOf(image);
-    const tag = names
-      ? [names.length > 0 && swatch(project, names[0]), h("span.name", listed(names))]
-      : image.state === "skipped" && "Skipped";
-    Object.assign(tile, { title: image.id, onclick: () => open(image) });
-    return fill(tile, picture(image), tag && h("span.tag", tag));
   }
 
   function list(after) {
@@ -74,19 +71,25 @@ export function gallery(project, signal) {
 
   function open(image) {
     inspect(project, image, {
-      changed: (now) => tiles.has(now.id) && drawTile(tiles.get(now.id), now),
+      changed: (now) => tiles.has(now.id) && tile(project, now, open, tiles.get(now.id)),
       findSimilar: () => search({ id: image.id }, `Similar to ${image.id}`),
     });
   }
 
   const ofClass = (label) => String(new URLSearchParams({ label }));
-  const showFilters = whenChanged(filter, (classes) => [
+  const showFilters = whenChanged(filter, ({ classes, auto }) => [
     options(Object.entries(STATES).map(([state, title]) => [state && `state=${state}`, title])),
     h("optgroup", { label: "Labelled as" }, options(classes.map((name) => [ofClass(name), name]))),
+    auto &&
+      h(
+        "optgroup",
+        { label: "Automatically labelled as" },
+        options(classes.map((name) => [`state=auto&${ofClass(name)}`, `${name} (automatic)`])),
+      ),
   ]);
   project.watch(() => {
     const chosen = filter.value;
-    showFilters(project.status.classes);
+    showFilters({ classes: project.status.classes, auto: project.status.counts.auto > 0 });
     filter.value = chosen;
   }, signal);
 
@@ -100,7 +103,9 @@ export function gallery(project, signal) {
     chooser("Search by image", {}, byFile),
   );
   const element = acceptDrops(card("Browse and correct", tools, heading, sheet, h(".row.middle", more)), byFile);
-  list();
+  if (state) filter.value = `state=${state}`;
+  project.addEventListener("audit", () => list(), { signal }); // the automatic labels are withdrawn
+  const ready = list();
 
   function browse(name) {
     filter.value = ofClass(name);
@@ -108,5 +113,5 @@ export function gallery(project, signal) {
     filter.focus({ preventScroll: true });
   }
 
-  return { element, open, browse };
+  return { element, open, browse, ready };
 }

@@ -10,6 +10,12 @@ import { Scatter } from "./scatter.js";
 const SECONDS_WHILE_EMBEDDING = 20;
 const DIRECTIONS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
+function caption({ image, names }) {
+  if (image.state === "disputed") return "Tied";
+  if (!namesOf(image)) return names.length ? `${listed(names)}?` : "Unlabelled";
+  return listed(names) + (image.source === "human" ? "" : ` (${image.source})`);
+}
+
 export function mapCard(project, open, signal) {
   const canvas = h("canvas", {
     tabindex: 0,
@@ -25,7 +31,8 @@ export function mapCard(project, open, signal) {
   let [loaded, loadedAt, loading, drag] = [null, -Infinity, false, null];
 
   async function load() {
-    const state = JSON.stringify([project.status.counts.embedded, project.balance, project.status.counts.labeled]);
+    const { embedded, labeled, auto, disputed } = project.status.counts;
+    const state = JSON.stringify([embedded, labeled, auto, disputed, project.balance, project.audit]);
     if (
       loading ||
       state === loaded ||
@@ -43,6 +50,7 @@ export function mapCard(project, open, signal) {
           x: image.x,
           y: image.y,
           solid: image.state === "labeled",
+          ring: ["auto", "rule"].includes(image.source),
           colour: project.colour(names[0]),
         };
       };
@@ -67,11 +75,7 @@ export function mapCard(project, open, signal) {
     peek.hidden = !at;
     if (!at) return;
     const [x, y] = scatter.place(at);
-    fill(
-      peek,
-      picture(at.image),
-      h("small.name", at.solid ? listed(at.names) : at.names.length ? `${listed(at.names)}?` : "Unlabelled"),
-    );
+    fill(peek, picture(at.image), h("small.name", caption(at)));
     peek.style.left = `${x > canvas.clientWidth - 170 ? x - 150 : x + 14}px`;
     peek.style.top = `${Math.max(0, Math.min(y - 60, canvas.clientHeight - 150))}px`;
   }
@@ -105,6 +109,7 @@ export function mapCard(project, open, signal) {
     h(
       ".row",
       h("small.named", h("i.dot"), "Labelled"),
+      h("small.named", h("i.dot.ring"), "Automatic or by rule"),
       h("small.named", h("i.dot.faint"), "Predicted"),
       h(".spacer"),
       note,

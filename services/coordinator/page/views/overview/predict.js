@@ -39,7 +39,11 @@ export function predictCard(project) {
         h("strong.name", listed(namesOf(one))),
         h("small.name", `${first.name} · version ${version}`),
       );
-      fill(outcome, h(".prediction", h(".row.tight", preview, verdict), h(".scores", best.map(score))));
+      const novel =
+        one.novel && h("p.caution", `It fits no ${project.multi ? "tag" : "class"}, so do not trust these scores.`);
+      const objects = one.objects?.map(({ name, score: sure }) => `${name} (${percent(sure)})`) ?? [];
+      const because = objects.length > 0 && h("small.wrapped", `Because of: ${listed(objects)}`);
+      fill(outcome, h(".prediction", h(".row.tight", preview, verdict), novel, h(".scores", best.map(score)), because));
     } catch (error) {
       fill(outcome, problem(error));
     }

@@ -1,4 +1,4 @@
-// Points from the unit square on a canvas, with zoom. Each has x, y, colour, names, and whether it is solid.
+// Points from the unit square on a canvas, with zoom. Each has x, y, colour, names, and whether it is solid or a ring.
 
 const MARGIN = 18;
 const REACH = 18;
@@ -56,13 +56,15 @@ export class Scatter {
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
     const size = Math.min(Math.max(Math.sqrt((this.width * this.height * this.#zoom) / this.points.length) / 7, 2), 5);
+    pen.lineWidth = size / 3;
     for (const point of [...this.points].sort((a, b) => a.solid - b.solid)) {
       const dimmed = this.highlighted !== null && !point.names.includes(this.highlighted);
-      pen.globalAlpha = dimmed ? 0.07 : point.solid ? 1 : 0.5;
-      pen.fillStyle = point.colour;
+      pen.globalAlpha = dimmed ? 0.07 : point.solid || point.ring ? 1 : 0.5;
+      pen.fillStyle = pen.strokeStyle = point.colour;
       pen.beginPath();
       pen.arc(...this.place(point), size * (point === this.marked ? 2.2 : point.solid ? 1.25 : 0.9), 0, 2 * Math.PI);
-      pen.fill();
+      if (point.ring) pen.stroke();
+      else pen.fill();
     }
   }
 

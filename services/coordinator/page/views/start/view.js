@@ -3,6 +3,7 @@
 import { button, card, h } from "../../core/dom.js";
 import { icon } from "../../core/icons.js";
 import { linkTo } from "../../core/routes.js";
+import { ownsServer } from "../../core/session.js";
 import { uploadsOf } from "../../core/uploads.js";
 import { acceptDrops, chooser } from "../../parts/drop_zone.js";
 import { classesCard } from "./classes.js";
@@ -20,7 +21,7 @@ export function startView({ project, signal }) {
       ".row",
       chooser("Choose files", { multiple: true }, upload),
       chooser("Choose a folder", { webkitdirectory: true }, upload),
-      button("", () => pickFolder(project), "Folder on the server"),
+      ownsServer() && button("", () => pickFolder(project), "Folder on the server"),
     ),
   );
   const begin = h("a.button.primary", { href: linkTo("label", project.name) }, "Start labelling");
