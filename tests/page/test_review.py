@@ -78,6 +78,8 @@ def test_duplicates_are_grouped_and_their_labels_compared(me, project):
     )
     project.label({"red/00.png": "red", "red/01.png": "blue"})
     page = me.open(project, "Review")
+    searching = {"items": [], "next_cursor": None, "groups": 0, "redundant": 0, "complete": False}
+    page.route("**/duplicates?*", lambda route: route.fulfill(json=searching), times=1)
     page.get_by_role("link", name="Duplicates").click()
     group = me.card("14 exact copies")
     expect(group.get_by_text("Labels differ")).to_be_visible()

@@ -9,8 +9,9 @@ import { tile } from "../../parts/tile.js";
 const GROUPS = 20;
 const FIRST = 12;
 const MEMBERS = 100;
+const RETRY_SECONDS = 2;
 
-export function duplicates(project) {
+export function duplicates(project, signal) {
   const [summary, list, outcome] = [h("p.muted"), h(".groups"), h("")];
   const more = button("", load, { hidden: true }, "Show more groups");
   let cursor = null;
@@ -20,6 +21,11 @@ export function duplicates(project) {
     fill(outcome, h(".spinner"));
     try {
       const page = await project.call("GET", "duplicates", { query: { limit: GROUPS, ...(cursor && { cursor }) } });
+      // Until the search is over, groups still grow and merge, so they cannot be paged through.
+      if (!page.complete && !cursor) {
+        fill(summary, `Still searching the pool: ${plural(page.groups, "group")} so far.`);
+        return setTimeout(() => signal.aborted || load(), 1000 * RETRY_SECONDS);
+      }
       const found = `${plural(page.groups, "group")}, with ${plural(page.redundant, "image")} beyond the first of each.`;
       fill(summary, page.groups > 0 && `${found} Those are asked about later, but never left out.`);
       fill(outcome, !page.groups && empty("No duplicates", "No two images are the same, or nearly so."));

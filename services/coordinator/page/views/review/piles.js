@@ -29,7 +29,10 @@ export function mistakes(project) {
   }
 
   function change(item) {
-    if (!project.multi) return `It looks more like ${item.suggested}.`;
+    if (!project.multi) {
+      const opening = item.score < 0.5 ? "It may well be right. The next likeliest is" : "It looks more like";
+      return item.suggested === null ? "" : `${opening} ${item.suggested}.`;
+    }
     const added = proposal(item).filter((name) => !item.labels.includes(name));
     const removed = item.labels.filter((name) => !proposal(item).includes(name));
     return [
@@ -93,7 +96,11 @@ export function misfits(project) {
     finished: ["No image to show", `Unlabelled images that fit no ${noun} appear here, once there are labels.`],
     about: ({ novel, suggestion }) => ({
       verdict: novel ? `Fits no ${noun}` : h("span.muted", "Only unusual"),
-      reason: `The closest is ${listed(namesOf(suggestion))}. If a ${noun} is missing, type its name to add it.`,
+      reason: [
+        // An open audit may have drawn this image since the pile was fetched.
+        !project.audit?.open && `The model says: ${listed(namesOf(suggestion))}. `,
+        `If a ${noun} is missing, type its name to add it.`,
+      ],
     }),
     // Images of a missing class come in a run.
     proposal: (item, last) => (project.multi ? null : last),
