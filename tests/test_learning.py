@@ -1,5 +1,7 @@
 """The learners, and the bounds on their work."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
@@ -11,7 +13,8 @@ from whichnext.services.coordinator import supplied_vectors, working_set
 from whichnext.services.model_training.geometry import fit_geometry
 from whichnext.services.model_training.gp import process
 from whichnext.shared.api.projects import ProjectConfig
-from whichnext.shared.contracts.extraction import View
+from whichnext.shared.arrays import unit
+from whichnext.shared.contracts.extraction import EncoderInfo, View
 from whichnext.shared.settings import Settings
 from whichnext.simulation.dataset import Dataset
 from whichnext.simulation.replay import Replay, scratch_coordinator
@@ -147,3 +150,14 @@ def test_a_geometry_fitted_midway_through_an_addition_is_fitted_again(external, 
     external.add(*blobs(20))
     external.batch()
     assert seen[0] not in (None, deployment.coordinator.project(external.name).space.geometry)
+
+
+def test_svm_on_nearly_orthogonal_histograms_is_not_swayed_by_label_counts():
+    random, labels = np.random.default_rng(0), np.arange(120) % 3
+    vectors = unit(0.2 * random.normal(size=(3, 3000))[labels] + random.normal(size=(120, 3000))).astype(np.float16)
+    info = EncoderInfo(identity="long", views=[View(name="long", size=3000, kind="histogram")])
+    dataset = Dataset.of("long", vectors, labels.astype(str), info)
+    trial = replace(draw_trial(labels, 0, test_share=0), start=np.r_[0:60:3, 1, 4, 2, 5])
+    config = ProjectConfig(encoder="palette", learner="svm")
+    with scratch_coordinator(Settings()) as coordinator, Replay(coordinator, dataset, config, trial) as replay:
+        assert replay.score().balanced_accuracy > 0.8

@@ -1,6 +1,7 @@
 """One-vs-rest C-SVC (Cortes and Vapnik, 1995), worked from the Gram matrix."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -39,13 +40,14 @@ def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
         points = part.points()
         return KERNELS[options.kernel](points.cosines(points).astype(np.float64), options.gamma, options.degree)
 
+    machines = partial(_one_vs_rest, level=data[:0].points().histograms is not None)
     costs = _COSTS if options.c is None else (options.c,)
     cost, sharpness = costs[0], _USUAL_SHARPNESS
     if options.cross_validate:
         sample = data.at_most(_TUNING_LABELS)
-        cost, sharpness = _tuned(gram(sample), sample, costs)
+        cost, sharpness = _tuned(machines, gram(sample), sample, costs)
     data = data.at_most(MOST_LABELS)
-    coefficients, bias = _one_vs_rest(gram(data), data.labels, data.classes, cost)
+    coefficients, bias = machines(gram(data), data.labels, data.classes, cost)
     used = coefficients.any(axis=1)
     numbers = np.array([list(KERNELS).index(options.kernel), options.gamma, options.degree, sharpness, cost])
     return Fitted({"coefficients": coefficients[used], "bias": bias, "numbers": numbers}, data.rows[used])
@@ -65,7 +67,11 @@ def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:
     return lambda points: softmax(parameters["numbers"][3] * decide(points), axis=1)
 
 
-def _one_vs_rest(gram: Array, labels: Array, classes: int, cost: float) -> tuple[Array, Array]:
+def _one_vs_rest(gram: Array, labels: Array, classes: int, cost: float, *, level: bool) -> tuple[Array, Array]:
+    """With `level`, every class has the same mean decision value on images that it did not learn from.
+
+    Among nearly orthogonal vectors the intercepts outweigh all else, and the most labelled class would always win.
+    """
     from sklearn import config_context  # slow to import, and most projects never need it
     from sklearn.svm import SVC
 
@@ -74,10 +80,16 @@ def _one_vs_rest(gram: Array, labels: Array, classes: int, cost: float) -> tuple
         for label in np.unique(labels):
             machine = SVC(C=cost, kernel="precomputed").fit(gram, labels == label)
             coefficients[machine.support_, label], bias[label] = machine.dual_coef_[0], machine.intercept_[0]
+    if level:
+        seen = np.isfinite(bias)
+        usual = ((gram.sum(axis=0) - np.diag(gram)) / (len(gram) - 1) @ coefficients + bias)[seen]
+        bias[seen] += usual.mean() - usual
     return coefficients, bias
 
 
-def _tuned(gram: Array, data: TrainingSet, costs: tuple[float, ...]) -> tuple[float, float]:
+def _tuned(
+    machines: Callable[..., tuple[Array, Array]], gram: Array, data: TrainingSet, costs: tuple[float, ...]
+) -> tuple[float, float]:
     """The cost, and the factor from decision values to logits, with the least three-fold log loss."""
     folds = np.empty(len(data), int)
     folds[np.argsort(data.labels, kind="stable")] = np.arange(len(data)) % 3
@@ -90,7 +102,7 @@ def _tuned(gram: Array, data: TrainingSet, costs: tuple[float, ...]) -> tuple[fl
     for index, cost in enumerate(costs):
         for fold in np.unique(folds[held]):
             test, train = folds == fold, folds != fold
-            coefficients, bias = _one_vs_rest(gram[np.ix_(train, train)], data.labels[train], data.classes, cost)
+            coefficients, bias = machines(gram[np.ix_(train, train)], data.labels[train], data.classes, cost)
             decisions = gram[np.ix_(test, train)] @ coefficients + bias
             logs = log_softmax(_SHARPNESS[:, None, None] * decisions, axis=2)
             losses[index] -= logs[:, np.arange(test.sum()), data.labels[test]].sum(axis=1)
