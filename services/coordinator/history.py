@@ -8,7 +8,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from whichnext.services.coordinator import pool, records
-from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.auditing import auto_labels, sample
 from whichnext.services.coordinator.consensus import RULE, Opinion, decide
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Answer, answers, images, label_events, leases
@@ -177,6 +177,7 @@ def _derive(connection: Connection, project: Project, image_ids: Collection[int]
     connection.execute(_DERIVE, rows)
     index_tags(connection, retagged)
     sample.answered(connection, project.id, image_ids)
+    auto_labels.restore(connection, project, [row["image"] for row in rows if row["answer"] == Answer.NONE])
     if retrain:
         records.revise(connection, project.id)
 

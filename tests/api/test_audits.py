@@ -85,6 +85,8 @@ def test_people_outrank_the_model_and_new_or_replaced_images_are_outside_the_gua
     assert read(project, found["id"])["unmeasured"] == ["d"]
     assert project.labels()[corrected] == "c" and not {"late", replaced, corrected} & set(automatic(project))
     assert {"late", replaced} <= set(project.ids(1000))
+    ok(project.delete("labels", params={"id": corrected}))
+    assert automatic(project)[corrected] == truth(corrected)
     ok(project.post("classes/merge", json={"name": "a", "into": "b"}))
     read(project, found["id"])
     assert set(automatic(project).values()) == {"b", "c"}

@@ -55,6 +55,15 @@ def apply(backend: Backend, project_id: int, audit: Record | None) -> None:
             _label(connection, project, {image.id: answer_of(project, audit, image.given) for image in found})
 
 
+def restore(connection: Connection, project: Project, image_ids: Collection[int]) -> None:
+    """For images whose last answer was withdrawn."""
+    if image_ids and (audit := sample.newest(connection, project.id)):
+        mine = certified(audit, images.c.id).where(
+            audit_images.c.image_id.in_(image_ids), audit_images.c.look.is_(None)
+        )
+        _label(connection, project, {i.id: answer_of(project, audit, i.given) for i in connection.execute(mine).all()})
+
+
 def withdraw_all(connection: Connection, project_id: int) -> None:
     _withdraw(connection, select(images.c.id).where(pool.at(project_id, answer=Answer.AUTO)).correlate(None))
 
