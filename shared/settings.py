@@ -25,6 +25,7 @@ class Settings:
     allow_root: tuple[Path | str, ...] = ()  # folders and s3:// prefixes
     public_url: str | None = None
     token: str | None = field(default=None, repr=False)
+    metrics_token: str | None = field(default=None, repr=False)
     database_url: str | None = field(default=None, repr=False)
     store_url: str | None = None
     store_cache_gb: float = 10

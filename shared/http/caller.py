@@ -24,6 +24,7 @@ class Caller:
 
 
 SERVER = Caller(None, "server", "administrator")
+SCRAPER = Caller(None, "metrics", "metrics")
 
 
 class Keyring(Protocol):

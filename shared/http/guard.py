@@ -15,8 +15,8 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whichnext.shared import limits
-from whichnext.shared.errors import Forbidden, TooLarge, Unauthorized, WhichnextError
-from whichnext.shared.http.caller import SERVER, Caller, Keyring
+from whichnext.shared.errors import Forbidden, Invalid, TooLarge, Unauthorized, WhichnextError
+from whichnext.shared.http.caller import SCRAPER, SERVER, Caller, Keyring
 from whichnext.shared.http.problems import problem
 from whichnext.shared.settings import Settings
 
@@ -36,6 +36,7 @@ class Access:
     names: frozenset[str]  # host names that the service answers to
     any_address: bool  # it listens beyond loopback, so callers may name it by any IP address
     keyring: Keyring | None = None
+    metrics_token: str = ""  # opens /metrics alone, and is the same on every service
 
     @classmethod
     def of(cls, settings: Settings) -> "Access":
@@ -43,7 +44,10 @@ class Access:
         names.append(urlsplit(settings.public_url or "").hostname or "")
         address = _address(settings.host)
         loopback = address.is_loopback if address else settings.host == "localhost"
-        return cls(settings.secret(), frozenset(filter(None, names)), not loopback)
+        token, metrics_token = settings.secret(), (settings.metrics_token or "").strip()
+        if metrics_token == token:
+            raise Invalid("WHICHNEXT_METRICS_TOKEN is the server's token, so it would open everything. Give another.")
+        return cls(token, frozenset(filter(None, names)), not loopback, metrics_token=metrics_token)
 
     async def identify(self, scope: Scope) -> Caller | None:
         """None on a path that needs no token."""
@@ -55,6 +59,8 @@ class Access:
         holder = None if offered else self._ticket_holder(scope)
         if hmac.compare_digest(offered, self.token.encode()) or holder == "":
             return SERVER
+        if path == "/metrics" and offered and hmac.compare_digest(offered, self.metrics_token.encode()):
+            return SCRAPER
         if self.keyring and offered:
             caller = await run_in_threadpool(self.keyring.by_secret, offered)
         elif self.keyring and holder:

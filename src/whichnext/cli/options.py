@@ -52,6 +52,7 @@ Tiles = Annotated[str | None, option("tiles", "Also encode COLUMNSxROWS tiles, f
 # These are secrets or may hold some, so they are kept out of process listings.
 _ONLY_VARIABLES = (
     "token",
+    "metrics_token",
     "database_url",
     "store_url",
     "feature_extraction_url",
