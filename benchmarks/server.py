@@ -8,7 +8,8 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -49,16 +50,35 @@ class Server:
 
 
 @contextmanager
+def _process(arguments, token, variables, log=None):
+    command = [sys.executable, "-m", "whichnext", *map(str, arguments), "--port", "0"]
+    environment = {**os.environ, **variables, "WHICHNEXT_TOKEN": token}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+        try:
+            yield Server(process, process.stdout.readline().split()[-1].partition("/#")[0].rstrip("/"), token)
+        finally:
+            process.kill()
+
+
+@contextmanager
 def serve(*arguments):
-    token = secrets.token_hex()
-    with tempfile.TemporaryDirectory() as data:
-        command = [sys.executable, "-m", "whichnext", "serve", *map(str, arguments), "--data", data, "--port", "0"]
-        environment = {**os.environ, "WHICHNEXT_TOKEN": token}
-        with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
-            try:
-                yield Server(process, process.stdout.readline().split()[-1].partition("/#")[0], token)
-            finally:
-                process.kill()
+    with (
+        tempfile.TemporaryDirectory() as data,
+        _process(["serve", *arguments, "--data", data], secrets.token_hex(), {}) as running,
+    ):
+        yield running
+
+
+@contextmanager
+def split(**variables):
+    """By name, the four services as processes, with their logs in a file."""
+    token, services = secrets.token_hex(), {}
+    with tempfile.TemporaryDirectory() as data, Path(data, "log").open("a") as log, ExitStack() as stack:
+        for name in ("feature-extraction", "model-training", "query-strategy", "coordinator"):
+            arguments = ["service", name, "--data", data, "--cache", f"{data}/{name}"]
+            services[name] = stack.enter_context(_process(arguments, token, variables, log))
+            variables[f"WHICHNEXT_{name.upper().replace('-', '_')}_URL"] = services[name].url
+        yield services
 
 
 def timed(call, *arguments, **options):

@@ -2,10 +2,14 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
 
 T = TypeVar("T")
+
+_STORE_FOLDERS = ("projects/", "encoders/")
 
 
 class _Slot(Generic[T]):
@@ -15,12 +19,19 @@ class _Slot(Generic[T]):
 
 
 class Recent(Generic[T]):
-    """The most recently used values. Callers that want the same missing value share one making of it."""
+    """The most recently used values. Callers that want the same missing value share one making of it.
 
-    def __init__(self, capacity: int) -> None:
+    So that `evict` can erase a project's data, a key is or holds the store key of what its value was made from.
+    An `anonymous` cache holds users' data that no stored file stands for, and is emptied by every eviction.
+    """
+
+    def __init__(self, capacity: int, *, anonymous: bool = False) -> None:
         self._capacity = capacity
+        self._anonymous = anonymous
         self._slots: OrderedDict[Hashable, _Slot[T]] = OrderedDict()
         self._lock = threading.Lock()
+        with _registering:
+            _CACHES.add(self)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
@@ -32,3 +43,32 @@ class Recent(Generic[T]):
             if not slot.made:
                 slot.made.append(make())
             return slot.made[0]
+
+    def evict(self, gone: Callable[[str], bool]) -> None:
+        with self._lock:
+            keys = list(self._slots)
+        for key in keys:
+            if self._anonymous or any(map(gone, _store_keys(key))):
+                with self._lock:
+                    self._slots.pop(key, None)
+
+
+_CACHES: WeakSet[Recent[Any]] = WeakSet()
+_registering = threading.Lock()
+
+
+def evict(gone: Callable[[str], bool]) -> None:
+    """From every cache of this process, drop what was made from a stored file for whose key `gone` is true."""
+    with _registering:
+        caches = list(_CACHES)
+    asked_once = cache(gone)
+    for one in caches:
+        one.evict(asked_once)
+
+
+def _store_keys(key: Hashable) -> Iterator[str]:
+    if isinstance(key, tuple):
+        for part in key:
+            yield from _store_keys(part)
+    elif isinstance(key, str) and key.startswith(_STORE_FOLDERS):
+        yield key

@@ -53,11 +53,24 @@ class BadImage(Invalid):
 
 class Unavailable(WhichnextError):
     status = 503
+    retry_after: ClassVar[int] = 5  # seconds
+
+
+class Down(Unavailable):
+    """No replica of a worker service answers. Work that fails so is tried again until one does."""
+
+
+class Busy(Unavailable):
+    """A worker service has all the calls that it takes at once."""
+
+    status = 429
+    retry_after = 1
 
 
 def for_status(status: int) -> type[WhichnextError]:
     """The error class that a service meant by an HTTP status."""
-    return next((kind for kind in WhichnextError.__subclasses__() if kind.status == status), Unavailable)
+    kinds: list[type[WhichnextError]] = [*WhichnextError.__subclasses__(), Busy]
+    return next((kind for kind in kinds if kind.status == status), Unavailable)
 
 
 def listing(items: Sequence[str], separator: str = ", ", most: int = 20) -> str:

@@ -24,4 +24,6 @@ AUDIT_IMAGES = 20_000
 OPINIONS = 9
 RULES = 1_000
 RULE_LENGTH = 2_000
+WORKER_CALLS = 120  # fewer than a service's threads, so that its health checks always find one
+PROJECT_ROOTS = 100
 LEASE_SECONDS = 30 * 24 * 3600

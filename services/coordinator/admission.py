@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from whichnext.services.coordinator import jobs, pool, records, spaces
+from whichnext.services.coordinator import jobs, pool, quotas, records, spaces
 from whichnext.services.coordinator.auditing import auto_labels
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
@@ -63,6 +63,7 @@ def admit(
     new: list[dict[str, Any]] = []
     moved: list[dict[str, Any]] = []
     replaced: list[tuple[Record, dict[str, Any]]] = []
+    room, kept_out = quotas.Room(project), []
     for arrival in arrivals:
         if isinstance(arrival, Outcome):
             outcomes.append(arrival)
@@ -74,19 +75,21 @@ def admit(
         image = known.get(arrival.name)
         file = {"digest": arrival.digest, "size": arrival.size, "path": arrival.path, "modified": arrival.modified}
         waiting = {**file, "stage": Stage.WAITING, "row": None, "error": None, "job_id": job_id}
-        outcome = Outcome(id=arrival.name, status="added")
-        if image is None:
+        change = _change(image, arrival, replace)
+        same = image is not None and image.digest == arrival.digest and change != "replace"
+        outcome = Outcome(id=arrival.name, status="exists" if same else "added")
+        growth = (arrival.size if arrival.path is None else 0) - quotas.stored_bytes(image)
+        if change is None:
+            outcome = outcome if same else rejected(arrival.name, TAKEN)
+        elif refusal := room.take(int(image is None), growth):
+            outcome = rejected(arrival.name, refusal)
+            kept_out += [arrival.digest] if arrival.path is None else []
+        elif image is None:
             new.append({**pool.new_image(project.id, arrival.name), **waiting})
-        elif image.digest is None and image.stage == Stage.EMBEDDED:
+        elif change == "move":
             moved.append({"image": image.id, **file})
-        elif image.digest == arrival.digest and image.stage != Stage.FAILED:
-            outcome = Outcome(id=arrival.name, status="exists")
-            if image.path is not None:
-                moved.append({"image": image.id, **file})
-        elif replace or _never_seen(image, arrival):
-            replaced.append((image, {"image": image.id, **waiting, "vector_digest": None}))
         else:
-            outcome = rejected(arrival.name, TAKEN)
+            replaced.append((image, {"image": image.id, **waiting, "vector_digest": None}))
         outcomes.append(outcome)
         if outcome.status != "rejected":
             taken[arrival.name] = arrival.digest
@@ -98,6 +101,9 @@ def admit(
     for statement, rows in ((insert(images), new), (UPDATE_IMAGE, moved), (UPDATE_IMAGE, [r for _, r in replaced])):
         if rows:
             connection.execute(statement, rows)
+    room.save(connection)
+    if kept_out:
+        backend.db.after_commit(lambda: erase_unused(backend, project, kept_out))
     if replaced:
         _left_pool(backend, connection, project, [image for image, _ in replaced])
     jobs.want_embedding(backend, connection, project)
@@ -107,6 +113,9 @@ def admit(
 def remove(backend: Backend, connection: Connection, project: Project, name: str) -> None:
     image = pool.one(connection, project.id, name)
     connection.execute(delete(images).where(images.c.id == image.id))
+    room = quotas.Room(project)
+    room.take(-1, -quotas.stored_bytes(image))
+    room.save(connection)
     _left_pool(backend, connection, project, [image])
 
 
@@ -118,6 +127,17 @@ def erase_unused(backend: Backend, project: Project, digests: Sequence[str], gra
         )
         used = {digest for digest, owner in connection.execute(stored) if owner == project.id}
         backend.store.delete(*map(project.image_key, set(digests) - used), unless_newer_than=grace)
+
+
+def _change(image: Record | None, arrival: Arrival, replace: bool) -> Literal["add", "move", "replace"] | None:
+    """What the arrival does to the image of its id. A move gives it another file and keeps its vector."""
+    if image is None:
+        return "add"
+    if image.digest is None and image.stage == Stage.EMBEDDED:
+        return "move"
+    if image.digest == arrival.digest and image.stage != Stage.FAILED:
+        return None if image.path is None else "move"
+    return "replace" if replace or _never_seen(image, arrival) else None
 
 
 def _never_seen(image: Record, arrival: Arrival) -> bool:

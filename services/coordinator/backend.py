@@ -12,6 +12,7 @@ from whichnext.shared.contracts.extraction import FeatureExtraction
 from whichnext.shared.contracts.graphs import EncoderGraphs, ModelGraphs
 from whichnext.shared.contracts.strategy import QueryStrategy
 from whichnext.shared.contracts.training import ModelTraining
+from whichnext.shared.http.replicas import Replicas
 from whichnext.shared.store import Store
 from whichnext.shared.vector_table import VectorReader
 
@@ -30,6 +31,7 @@ class Backend:
     exploration: Exploration
     encoder_graphs: EncoderGraphs
     model_graphs: ModelGraphs
+    replicas: tuple[Replicas, ...] = ()  # of the worker services that run elsewhere
     stopping: threading.Event = field(default_factory=threading.Event)
     # By kind of job: set when there is a new one.
     work: defaultdict[str, threading.Event] = field(default_factory=lambda: defaultdict(threading.Event))

@@ -22,7 +22,7 @@ from whichnext.shared.api.detection import LABELS_PER_DETECTOR, DetectorRequest,
 from whichnext.shared.api.pool import Job
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.detection import SMALLEST, BoxedPicture, DetectorFit, PrepareRequest, ShapesRequest
-from whichnext.shared.errors import BadImage, Conflict, Invalid, Unavailable, listing
+from whichnext.shared.errors import BadImage, Conflict, Down, Invalid, Unavailable, listing
 
 KIND = "detector"
 FOLDER = "detectors"
@@ -71,13 +71,13 @@ def work(backend: Backend) -> None:
 
 
 def _attempt(backend: Backend, job: Record) -> None:
-    """The training service may be restarting, so the job waits for it a while."""
+    """What training lacks may be back soon, so the job waits for it a while; for a dead worker, without limit."""
     try:
         _run(backend, job)
     except DatabaseDown:
         raise
     except Unavailable as error:
-        if (attempts := job.spec.get("attempts", 0) + 1) >= _ATTEMPTS:
+        if (attempts := job.spec.get("attempts", 0) + 1) >= _ATTEMPTS or isinstance(error, Down):
             raise
         spec, later = {**job.spec, "attempts": attempts}, time.time() + 2 ** (attempts - 1)
         with backend.db.write() as connection:

@@ -38,7 +38,9 @@ def vectors_of(
     backend: Backend, space: Space, info: EncoderInfo, files: Sequence[tuple[str, Loader]], *, urgent: bool
 ) -> list[Array | str]:
     """A vector or an error for each digest and loader. The same bytes are embedded once."""
-    results: dict[str, Array | str] = {**stored_vectors.by_digest(backend, info, {digest for digest, _ in files})}
+    results: dict[str, Array | str] = {
+        **stored_vectors.by_digest(backend, space, info, {digest for digest, _ in files})
+    }
     unreadable: dict[int, str] = {}
 
     def unknown() -> Iterator[tuple[str, bytes | str]]:

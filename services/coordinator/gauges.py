@@ -30,6 +30,8 @@ class Gauges(Collector):
         labels = _gauge("labels", "Images that are labelled or skipped.", "project", "state")
         waiting = _gauge("embedding_queue_depth", "Images without a vector yet.", "project")
         serving = _gauge("serving_model_version", "The version that /predict answers with; 0 for none.", "project")
+        usage = _gauge("project_usage", "What a project holds, in images and in bytes.", "project", "resource")
+        quota = _gauge("project_quota", "What it may hold, where that is limited.", "project", "resource")
         statuses = projects.every(self._backend).items
         for status in statuses:
             counts = status.counts
@@ -39,12 +41,15 @@ class Gauges(Collector):
                     family.add_metric([status.name, state], getattr(counts, state))
             waiting.add_metric([status.name], counts.images - counts.embedded - counts.failed)
             serving.add_metric([status.name], status.model_version or 0)
+            for family, amounts in ((usage, status.usage), (quota, status.quota)):
+                for resource, amount in amounts.model_dump(exclude_none=True).items():
+                    family.add_metric([status.name, resource], amount)
         queued = _gauge("job_queue_depth", "Jobs that are queued or running.", "kind")
         with self._backend.db.read() as connection:
             for kind in (jobs.IMPORT, jobs.EMBED):
                 depth = select(func.count()).where(schema.jobs.c.kind == kind, jobs.OPEN)
                 queued.add_metric([kind], connection.execute(depth).scalar_one())
-        yield from (pool, labels, waiting, serving, queued)
+        yield from (pool, labels, waiting, serving, usage, quota, queued)
         yield from self._drift([status.name for status in statuses])
 
     def _drift(self, names: list[str]) -> Iterator[Metric]:

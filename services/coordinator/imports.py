@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import delete, func, select
 
-from whichnext.services.coordinator import admission, jobs, places, pool, prefix_scan, records
+from whichnext.services.coordinator import admission, allowances, jobs, places, pool, prefix_scan, records
 from whichnext.services.coordinator.admission import Arrival
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
@@ -31,7 +31,7 @@ File = Place | S3Object
 
 def start(backend: Backend, project: Project, request: Import, receipt: Receipt = NO_RECEIPT) -> Job:
     if request.source is not None:
-        source = backend.roots.canonical(request.source)
+        source = allowances.confined(backend, project).roots.canonical(request.source)
         if isinstance(prefix := places.place_of(source), S3Path) and next(prefix.walk(), None) is None:
             raise Invalid(f"There is nothing below {source}/. Check the prefix, or name single objects in `items`.")
         request = request.model_copy(update={"source": source})
@@ -47,6 +47,8 @@ def scan(backend: Backend, folder: Path) -> Scan[Path]:
 def run(backend: Backend, job: Record) -> None:
     """Starts over after a crash, which is cheap: files that are in the pool and unchanged are not read again."""
     request = Import.model_validate(job.spec)
+    with backend.db.read() as connection:
+        backend = allowances.confined(backend, records.reload(connection, job.project_id))
     found = _found(backend, job, request)
     errors = [(job.id, request.id_prefix + name, error) for name, error in found.errors.items()]
     progress = jobs.Progress(total=len(found.files) + len(errors), read=len(errors), passed_over=found.passed_over)

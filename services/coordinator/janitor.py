@@ -6,13 +6,14 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, select
 
-from whichnext.services.coordinator import admission, detectors, jobs, receipts, records
+from whichnext.services.coordinator import admission, detectors, erasure, jobs, receipts, records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
-from whichnext.services.coordinator.db.schema import images, label_events, projects, shards, spaces, versions
+from whichnext.services.coordinator.db.schema import projects, shards, spaces, versions
 from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.spaces import prepared_files
 from whichnext.shared import preparation
+from whichnext.shared.contracts.erasure import Caches
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,7 @@ class Janitor:
                 if time.monotonic() - swept >= _SWEEP_SECONDS:
                     with_images = time.monotonic() - images_swept >= _IMAGE_SWEEP_SECONDS
                     self.sweep(with_images=with_images)
+                    Caches(self._backend.store).prune()
                     swept = time.monotonic()
                     images_swept = swept if with_images else images_swept
             except Exception:
@@ -53,21 +55,13 @@ class Janitor:
         backend = self._backend
         with backend.db.read() as connection:
             deleted = connection.execute(select(projects.c.id, projects.c.uid).where(projects.c.name.is_(None))).all()
-        for project_id, uid in deleted:
-            for table in (images, label_events):
-                some = select(table.c.id).where(table.c.project_id == project_id).limit(2000)
-                while True:
-                    if backend.stopping.is_set():
-                        return
-                    with backend.db.write() as connection:
-                        if not connection.execute(delete(table).where(table.c.id.in_(some))).rowcount:
-                            break
-            # Work that was under way may still write a file, so the row stays a while and the folder is cleared again.
-            waited = time.monotonic() - self._emptied.setdefault(project_id, time.monotonic())
-            if backend.store.delete_folder(f"projects/{uid}") and (not self._grace or waited > self._grace):
-                del self._emptied[project_id]
+        for project in deleted:
+            # Work that was under way may still write a file, so the row stays a while and all is cleared again.
+            waited = time.monotonic() - self._emptied.setdefault(project.id, time.monotonic())
+            if erasure.erase(backend, project) and waited >= self._grace:
+                del self._emptied[project.id]
                 with backend.db.write() as connection:
-                    connection.execute(delete(projects).where(projects.c.id == project_id))
+                    connection.execute(delete(projects).where(projects.c.id == project.id))
 
     def sweep(self, *, with_images: bool) -> None:
         backend, now = self._backend, time.time()

@@ -15,9 +15,11 @@ from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import Stage, images, job_errors, jobs
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.scheduler import Scheduler
+from whichnext.shared import logs
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.pool import ItemError, Job, JobList
-from whichnext.shared.errors import NotFound, WhichnextError
+from whichnext.shared.errors import Down, NotFound, WhichnextError
+from whichnext.shared.http.replicas import patiently
 
 log = logging.getLogger(__name__)
 
@@ -148,18 +150,29 @@ def work(backend: Backend, kind: str, step: Callable[[Record], None]) -> None:
 
     Steps of different projects run at the same time. A long one waits for its next turn after a write.
     """
-    Scheduler(backend, kind, lambda job: _attempt(backend, job, step)).work()
+
+    def attempt(job: Record) -> None:
+        with logs.caused_by(job.request_id), patiently(backend.stopping):
+            _attempt(backend, job, step)
+
+    Scheduler(backend, kind, attempt).work()
 
 
 def _insert(connection: Connection, project_id: int, kind: str, spec: Any) -> str:
     job_id, now = uuid.uuid4().hex, time.time()
     values = {"id": job_id, "project_id": project_id, "kind": kind, "spec": spec, "progress": {}}
-    connection.execute(insert(jobs), {**values, "state": "queued", "run_after": now, "created_at": now})
+    connection.execute(
+        insert(jobs),
+        {**values, "state": "queued", "run_after": now, "created_at": now, "request_id": logs.request_id.get()},
+    )
     return job_id
 
 
 def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> None:
-    """A failed import is over. Embedding and audits are tried again, since nothing else would restart them."""
+    """A failed import is over. Embedding and audits are tried again, since nothing else would restart them.
+
+    So is any job that found a worker down.
+    """
     try:
         step(job)
     except DatabaseDown:
@@ -169,10 +182,10 @@ def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> N
             return
         expected = isinstance(error, WhichnextError | OSError)
         detail = printable(str(error)) if expected else "An unexpected failure. The service's log has the cause."
-        if not isinstance(error, NotFound):
+        if not isinstance(error, NotFound | Down):  # the log already says that the worker is down
             log.error("The %s job failed: %s", job.kind, error, exc_info=not expected)
         with backend.db.write() as connection:
-            if job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound):
+            if isinstance(error, Down) or (job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound)):
                 change(connection, job.id, run_after=time.time() + _RETRY_SECONDS)
                 if job.kind == EMBED:
                     records.change(connection, job.project_id, problem=detail)

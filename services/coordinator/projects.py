@@ -12,7 +12,9 @@ from whichnext.services.coordinator import (
     history,
     jobs,
     pool,
+    quotas,
     ranking,
+    receipts,
     records,
     rules,
     spaces,
@@ -24,6 +26,7 @@ from whichnext.services.coordinator.db.schema import images, projects
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.records import Project
 from whichnext.shared import limits, metrics
+from whichnext.shared.api.allowances import Quota
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
@@ -65,6 +68,8 @@ def status(connection: Connection, project: Project) -> Status:
         classes=list(project.classes),
         encoder_identity=project.space.info.identity if project.space.info else None,
         counts=counts,
+        usage=quotas.usage(project),
+        quota=Quota(images=project.allowance.images, bytes=project.allowance.bytes),
         advice=advice(connection, project, counts),
         model_version=project.pinned or project.last_version or None,
         problem=project.problem,
@@ -82,6 +87,7 @@ def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) ->
     """The name is free at once; the janitor erases the rows and files."""
     with backend.db.write() as connection:
         records.change(connection, project.id, name=None)
+        receipts.erase(connection, project.name)
         receipt.keep(connection, None)
         backend.db.after_commit(backend.work["tidy"].set)
     drift.forget(project)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from whichnext.services.coordinator.db.schema import receipts
 from whichnext.shared.errors import Invalid
@@ -46,3 +46,9 @@ class Receipt:
 
 
 NO_RECEIPT = Receipt()
+
+
+def erase(connection: Connection, project: str) -> None:
+    """They hold its answers, which a later project of the same name could otherwise replay."""
+    of_a_token = func.substr(receipts.c.scope, 1, len(project) + 1) == f"{project}/"
+    connection.execute(delete(receipts).where((receipts.c.scope == project) | of_a_token))

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, select, update
 
 from whichnext.services.coordinator.db.schema import classes, projects, spaces
+from whichnext.shared.api.allowances import Allowance
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.contracts.extraction import EXTERNAL, EncoderChoice, EncoderInfo, Prepared
 from whichnext.shared.errors import NotFound
@@ -65,6 +66,9 @@ class Project:
     rotation: Any
     stream: Any
     problem: str | None
+    allowance: Allowance
+    image_count: int
+    file_bytes: int
     classes: dict[str, int]  # name to id, in order
     space: Space
 
@@ -110,8 +114,12 @@ def revise(connection: Connection, project_id: int) -> None:
 
 
 def _project(connection: Connection, row: Record) -> Project:
+    parsed = {
+        "config": ProjectConfig.model_validate(row.config),
+        "allowance": Allowance.model_validate(row.allowance or {}),
+    }
     return Project(
-        **{**row._asdict(), "config": ProjectConfig.model_validate(row.config)},
+        **{**row._asdict(), **parsed},
         classes=dict(connection.execute(_CLASSES, {"id": row.id}).all()),
         space=Space.of(connection.execute(_NEWEST_SPACE, {"id": row.id}).one()),
     )

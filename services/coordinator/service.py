@@ -31,7 +31,6 @@ from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared.api.models import TrainRequest, VersionInfo
 from whichnext.shared.api.pool import Job
 from whichnext.shared.api.projects import ProjectChange
-from whichnext.shared.contracts.wire import Nothing
 from whichnext.shared.errors import Conflict
 
 _STOP_SECONDS = 10
@@ -58,6 +57,8 @@ class Coordinator:
             thread.join(_STOP_SECONDS)  # one that is downloading may take longer, and its job resumes anyway
         self.trainer.close()
         self.backend.db.close()
+        for replicas in self.backend.replicas:
+            replicas.close()
 
     def start_background_work(self) -> None:
         backend = self.backend
@@ -73,12 +74,13 @@ class Coordinator:
         self._spawn(partial(study_machine.work, backend))
         self._spawn(partial(jobs.work, backend, jobs.AUDIT, partial(settling.step, backend)))
         self._spawn(Janitor(backend).run)
+        for replicas in backend.replicas:
+            self._spawn(partial(replicas.watch, backend.stopping))
 
     def check_ready(self) -> None:
+        """The workers are not asked: without them a coordinator still takes labels, so it must stay in service."""
         with self.backend.db.read() as connection:
             records.find(connection, "")
-        for worker in (self.backend.extraction, self.backend.training, self.backend.strategy):
-            worker.catalog(Nothing())
 
     def project(self, name: str) -> Project:
         with self.backend.db.read() as connection:

@@ -9,6 +9,7 @@ from whichnext.services.coordinator.db.schema import Stage, images, projects, sh
 from whichnext.services.coordinator.records import Project, Space
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo
+from whichnext.shared.errors import NotFound
 from whichnext.shared.store import new_key
 from whichnext.shared.vector_table import VectorTable
 
@@ -17,7 +18,9 @@ _MERGED_NUMBERS = 8_000_000
 
 
 def load(connection: Connection, space_id: int) -> Space:
-    return Space.of(connection.execute(select(spaces).where(spaces.c.id == space_id)).one())
+    if row := connection.execute(select(spaces).where(spaces.c.id == space_id)).first():
+        return Space.of(row)
+    raise NotFound("The project, or these vectors of it, were deleted meanwhile.")
 
 
 def table(connection: Connection, space: Space) -> VectorTable:

@@ -5,18 +5,24 @@ from collections.abc import Collection
 from typing import IO
 
 import numpy as np
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from whichnext.services.coordinator import pool, records, spaces
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Stage, images, projects
+from whichnext.services.coordinator.db.token_tables import tokens
+from whichnext.services.coordinator.records import Space
 from whichnext.shared import npz
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
 
 
-def by_digest(backend: Backend, encoder: EncoderInfo, digests: Collection[str]) -> dict[str, Array]:
-    """The vectors of bytes that were embedded before, in any project."""
+def by_digest(backend: Backend, space: Space, encoder: EncoderInfo, digests: Collection[str]) -> dict[str, Array]:
+    """The vectors of bytes that were embedded before, for the project that has this space.
+
+    A customer's project gets only its own, or the speed of an answer would tell it which files the others have.
+    """
     query = (
         select(images.c.project_id, images.c.digest, func.min(images.c.row))
         .where(images.c.digest.in_(digests), images.c.row.is_not(None), images.c.vector_digest.is_(None))
@@ -25,14 +31,16 @@ def by_digest(backend: Backend, encoder: EncoderInfo, digests: Collection[str]) 
     rows: dict[int, dict[str, int]] = defaultdict(dict)
     found: dict[str, Array] = {}
     with backend.db.read() as connection:
+        if (customer := _customer(connection, space)) is not None:
+            query = query.where(images.c.project_id == customer)
         for project_id, digest, row in connection.execute(query):
             rows[project_id][digest] = row
         alive = select(projects.c.id).where(projects.c.id.in_(rows), projects.c.name.is_not(None))
         for project_id in connection.execute(alive).scalars().all() if rows else ():
-            space = records.reload(connection, project_id).space
-            if encoder.matches(space.info):
+            theirs = records.reload(connection, project_id).space
+            if encoder.matches(theirs.info):
                 wanted = np.array(list(rows[project_id].values()))
-                vectors = backend.vectors.read(spaces.table(connection, space), wanted)
+                vectors = backend.vectors.read(spaces.table(connection, theirs), wanted)
                 found.update(zip(rows[project_id], vectors, strict=True))
     return found
 
@@ -47,3 +55,11 @@ def write_all(backend: Backend, project_id: int, file: IO[bytes]) -> None:
     rows = np.array([row for _, row in found], np.int64)
     blocks = (backend.vectors.read(table, rows[part]) for part in table.chunks(len(rows)))
     npz.write(file, [name for name, _ in found], table.dimensions, blocks)
+
+
+def _customer(connection: Connection, space: Space) -> int | None:
+    """The id of the space's project, if that was given an allowance or has a token of its own."""
+    limited = select(tokens.c.id).where(tokens.c.project_id == projects.c.id).exists()
+    query = select(projects.c.id).join(schema.spaces).where(schema.spaces.c.id == space.id)
+    found: int | None = connection.scalar(query.where(projects.c.allowance.is_not(None) | limited))
+    return found

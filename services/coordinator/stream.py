@@ -11,6 +11,7 @@ from whichnext.services.coordinator import (
     embedding,
     pool,
     predictions,
+    quotas,
     records,
     spaces,
     supplied_vectors,
@@ -118,6 +119,9 @@ def _keep(
     owners = connection.execute(select(images.c.project_id).where(images.c.digest == digest)).scalars().all()
     if project.id in owners or pool.by_name(connection, project.id, [name]):
         item.kept, item.reason = False, "It is in the pool already."
+        return
+    if refusal := quotas.Room(records.reload(connection, project.id)).lacks(1, len(data)):
+        item.kept, item.reason = False, refusal
         return
     item.kept_as = name
     key = spaces.write_shard(backend, project, vector[None])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, insert
 
-from whichnext.services.coordinator import admission, encoders, pool, projects, records, spaces
+from whichnext.services.coordinator import admission, encoders, pool, projects, quotas, records, spaces
 from whichnext.services.coordinator.auditing import auto_labels
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
@@ -117,9 +117,10 @@ def add(
             same = digests[first[name]] == digests[index]
             outcomes[index] = Outcome(id=name, status="exists") if same else admission.rejected(name, admission.TWICE)
     with backend.db.read() as connection:
-        for name, image in pool.by_name(connection, project.id, first).items():
-            if outcome := _settled(image, digests[first[name]], replace):
-                outcomes[first.pop(name)] = outcome
+        known, room = pool.by_name(connection, project.id, first), quotas.Room(records.reload(connection, project.id))
+    for name, index in list(first.items()):
+        if outcome := _settled(known[name], digests[index], replace) if name in known else _kept_out(room, name):
+            outcomes[first.pop(name)] = outcome
 
     wanted = list(first.values())
     if wanted:
@@ -140,24 +141,27 @@ def enter(
 ) -> list[Outcome]:
     """Point images at rows already in the space. Each is a distinct id, the vector's digest and its row."""
     _same_space(connection, project)
+    room = quotas.Room(records.reload(connection, project.id))
     known = pool.by_name(connection, project.id, [name for name, _, _ in rows])
     outcomes, removed, labelled = [], 0, False
     new: list[dict[str, Any]] = []
     changed: list[dict[str, Any]] = []
     for name, digest, row in rows:
         image, values = known.get(name), {"vector_digest": digest, "stage": Stage.EMBEDDED.value, "row": row}
-        settled = _settled(image, digest, replace) if image else None
+        settled = _settled(image, digest, replace) if image else _kept_out(room, name)
         outcomes.append(settled or Outcome(id=name, status="added"))
+        if settled:
+            continue
         if image is None:
             new.append({**pool.new_image(project.id, name), **values})
-            continue
-        if settled is None:
+        else:
             removed += image.row is not None
             changed.append({"image": image.id, "error": None, **values})
             labelled |= image.answer == Answer.LABELED
     for statement, values_list in ((insert(images), new), (admission.UPDATE_IMAGE, changed)):
         if values_list:
             connection.execute(statement, values_list)
+    room.save(connection)
     if changed:
         auto_labels.replaced(connection, project.id, [values["image"] for values in changed])
     spaces.pool_changed(connection, project.id, added=len(new) + len(changed), removed=removed, labelled=labelled)
@@ -169,6 +173,11 @@ def _settled(image: Record, digest: str, replace: bool) -> Outcome | None:
     if image.vector_digest == digest:
         return Outcome(id=image.name, status="exists")
     return None if replace or image.row is None else admission.rejected(image.name, admission.TAKEN)
+
+
+def _kept_out(room: quotas.Room, name: str) -> Outcome | None:
+    refusal = room.take(1)
+    return admission.rejected(name, refusal) if refusal else None
 
 
 def _same_space(connection: Connection, project: Project) -> Space:

@@ -6,13 +6,15 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 
 from whichnext.services.coordinator import fitting, pool, records, versions
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import Answer
 from whichnext.services.coordinator.records import Project, Record
-from whichnext.shared.errors import NotFound, Unavailable, WhichnextError
+from whichnext.shared import logs
+from whichnext.shared.errors import Busy, Down, NotFound, Unavailable, WhichnextError
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,7 @@ class Trainer:
         self._running: dict[int, Future[None]] = {}
         self._again: set[int] = set()
         self._refreshing: set[int] = set()
+        self._put_off: set[int] = set()
 
     def retrain(self, project_id: int) -> None:
         """In the background, and once more if a fit is already under way."""
@@ -65,25 +68,28 @@ class Trainer:
     def _fit(self, project_id: int) -> Future[None]:
         with self._lock:
             if project_id not in self._running:
-                self._running[project_id] = self._threads.submit(partial(self._run, project_id))
+                self._running[project_id] = self._threads.submit(self._run, project_id, logs.request_id.get())
             return self._running[project_id]
 
-    def _run(self, project_id: int) -> None:
+    def _run(self, project_id: int, cause: str | None) -> None:
         try:
             # A coordinator that had to wait here finds the other's version, and fits only if that is behind.
-            with _logged(), self._backend.db.exclusive(f"fit {project_id}"):
+            with self._attempt(project_id, cause), self._backend.db.exclusive(f"fit {project_id}"):
                 fitting.fit(self._backend, project_id, partial(self._refresh_later, project_id))
         finally:
             with self._lock:
                 del self._running[project_id]
                 if project_id in self._again:
                     self._again.remove(project_id)
-                    self.retrain(project_id)
+                    with logs.caused_by(cause):
+                        self.retrain(project_id)
 
     def _refresh_later(self, project_id: int) -> None:
+        cause = logs.request_id.get()
+
         def refresh() -> None:
             try:
-                with _logged():
+                with self._attempt(project_id, cause):
                     if fitting.refresh_geometry(self._backend, project_id):
                         self.retrain(project_id)
             finally:
@@ -93,6 +99,30 @@ class Trainer:
             self._refreshing.add(project_id)
             self._threads.submit(refresh)
 
+    @contextmanager
+    def _attempt(self, project_id: int, cause: str | None) -> Iterator[None]:
+        """Nobody may be waiting for this work, so a failure would otherwise go unseen, and never be made good."""
+        with logs.caused_by(cause):
+            try:
+                yield
+            except Exception as error:
+                if not isinstance(error, NotFound | Down | Busy):
+                    log.error("Training failed: %s", error, exc_info=not isinstance(error, WhichnextError))
+                if isinstance(error, Unavailable):
+                    self._retrain_after(project_id, error.retry_after)
+                raise
+
+    def _retrain_after(self, project_id: int, seconds: float) -> None:
+        def later() -> None:
+            self._backend.stopping.wait(seconds)
+            self._put_off.remove(project_id)
+            self.retrain(project_id)
+
+        with self._lock:
+            if project_id not in self._put_off:
+                self._put_off.add(project_id)
+                threading.Thread(target=copy_context().run, args=(later,), daemon=True).start()
+
     def _with_labelled_images_embedded(self, project: Project) -> Project:
         while True:
             with self._backend.db.read() as connection:
@@ -101,14 +131,3 @@ class Trainer:
                     return project
             if project.problem or self._backend.stopping.wait(0.05):
                 raise Unavailable(project.problem or "The service is stopping. Try again once it is back.")
-
-
-@contextmanager
-def _logged() -> Iterator[None]:
-    """Nobody may be waiting for this work, so a failure would otherwise go unseen."""
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, NotFound):
-            log.error("Training failed: %s", error, exc_info=not isinstance(error, WhichnextError))
-        raise

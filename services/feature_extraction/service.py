@@ -41,7 +41,7 @@ class FeatureExtractionService:
         self._store = store
         self._resources = Resources(weights, cache, Streams())
         self._loaded: Recent[Encoder] = Recent(8)
-        self._names: Recent[Array] = Recent(4)
+        self._names: Recent[Array] = Recent(4, anonymous=True)
 
     def catalog(self, request: Nothing) -> Catalog:
         members = ENCODERS.members.items()

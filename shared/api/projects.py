@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, field_validator
 
 from whichnext.shared import limits
+from whichnext.shared.api.allowances import Quota, Usage
 from whichnext.shared.api.audits import Advice
 from whichnext.shared.api.base import Body, Name
 from whichnext.shared.contracts.extraction import EncoderChoice, Framing
@@ -73,6 +74,8 @@ class Status(ProjectConfig):
     classes: list[str]
     encoder_identity: str | None
     counts: Counts
+    usage: Usage
+    quota: Quota
     advice: Advice
     model_version: int | None = Field(description="The version that /predict answers with.")
     problem: str | None = Field(description="Why embedding is stalled, if it is.")

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from whichnext.shared.api.detection import DetectorSettings, Quality
 from whichnext.shared.contracts.wire import Wire, WireArray
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.http.replicas import SCORING, TRAINING, ServiceClient
 
 SMALLEST = 5  # pixels: the square root of the least area that a detector can learn from
 
@@ -77,16 +77,14 @@ class Detection(Protocol):
 
 
 class DetectionClient(ServiceClient):
-    service = "model-training"
-
     def plan_shapes(self, request: ShapesRequest) -> Shapes:
-        return self.call("plan_shapes", request, Shapes)
+        return self.call("plan_shapes", request, Shapes, SCORING)
 
     def prepare_picture(self, request: PrepareRequest) -> Prepared:
-        return self.call("prepare_picture", request, Prepared)
+        return self.call("prepare_picture", request, Prepared, SCORING)
 
     def fit_detector(self, request: DetectorFit) -> DetectorFitted:
-        return self.call("fit_detector", request, DetectorFitted)
+        return self.call("fit_detector", request, DetectorFitted, TRAINING, request.key)
 
     def detect(self, request: DetectRequest) -> Detected:
-        return self.call("detect", request, Detected)
+        return self.call("detect", request, Detected, SCORING)

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from whichnext.shared.contracts.wire import Wire, WireArray
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.http.replicas import SCORING, ServiceClient
 from whichnext.shared.vector_table import VectorTable
 
 
@@ -37,10 +37,8 @@ class Exploration(Protocol):
 
 
 class ExplorationClient(ServiceClient):
-    service = "model-training"
-
     def lay_out(self, request: MapRequest) -> Positions:
-        return self.call("lay_out", request, Positions)
+        return self.call("lay_out", request, Positions, SCORING, request.geometry)
 
     def nearest(self, request: NearestRequest) -> Nearest:
-        return self.call("nearest", request, Nearest)
+        return self.call("nearest", request, Nearest, SCORING, min(request.table.keys, default=None))

@@ -2,10 +2,15 @@
 
 from typing import Literal, Protocol
 
+import numpy as np
+
 from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Wire, WireArray
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.errors import Down, Unavailable, WhichnextError, listing
+from whichnext.shared.http.replicas import LOADING, QUICK, TRAINING, Replicas, ServiceClient, together
 
 EXTERNAL = "external"
+
+_SMALLEST_PART = 2  # images
 
 
 class View(Wire):
@@ -128,25 +133,64 @@ class FeatureExtraction(Protocol):
 
 
 class FeatureExtractionClient(ServiceClient):
-    service = "feature-extraction"
+    def __init__(self, replicas: Replicas) -> None:
+        super().__init__(replicas)
+        self._agreed: dict[int, str] = {}  # by the hash of an encoder's choice, the identity that all last gave it
 
     def catalog(self, request: Nothing) -> Catalog:
-        return self.call("catalog", request, Catalog)
+        return self.call("catalog", request, Catalog, QUICK)
 
     def needs(self, request: EncoderChoice) -> Needs:
-        return self.call("needs", request, Needs)
+        return self.call("needs", request, Needs, LOADING)
 
     def sample(self, request: SampleRequest) -> Sampled:
-        return self.call("sample", request, Sampled)
+        return self.call("sample", request, Sampled, LOADING)
 
     def fit(self, request: EncoderFitRequest) -> Nothing:
-        return self.call("fit", request, Nothing)
+        return self.call("fit", request, Nothing, TRAINING)
 
     def describe(self, request: EncoderChoice) -> EncoderInfo:
-        return self.call("describe", request, EncoderInfo)
+        """From all replicas: a pool that followed each one's identity in turn would be embedded again for ever."""
+        answers = self.call_each("describe", request, EncoderInfo, LOADING)
+        infos = {url: info for url, info in answers.items() if isinstance(info, EncoderInfo)}
+        failures = [error for error in answers.values() if isinstance(error, WhichnextError)]
+        if refusals := [error for error in failures if not isinstance(error, Down)]:
+            raise refusals[0]
+        if not infos:
+            raise failures[0]
+        first = _agreeing(infos)
+        self._agreed[hash(request.pack())] = first.identity
+        return first
 
     def embed(self, request: EmbedRequest) -> Embedded:
-        return self.call("embed", request, Embedded)
+        """An equal part of the images goes to each replica that is up."""
+        replicas = self._replicas
+        order = replicas.order()
+        count = max(1, min(len(replicas.healthy()), len(request.images) // _SMALLEST_PART))
+        firsts = sorted(order, key=lambda replica: not replica.up)[:count]
+
+        def one(index: int) -> Embedded:
+            start, end = (len(request.images) * edge // count for edge in (index, index + 1))
+            part = request.model_copy(update={"images": request.images[start:end]})
+            return Embedded.unpack(replicas.call("embed", part.pack(), LOADING, replicas.starting_with(firsts[index])))
+
+        parts = together(one, range(count))
+        info = _agreeing({firsts[index].url: part.encoder for index, part in enumerate(parts)})
+        if len(order) > 1 and self._agreed.get(hash(request.encoder.pack())) != info.identity:
+            info = _agreeing({firsts[0].url: info, "the others": self.describe(request.encoder)})
+        vectors = np.concatenate([part.vectors for part in parts])
+        return Embedded(encoder=info, vectors=vectors, errors=[error for part in parts for error in part.errors])
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
-        return self.call("embed_names", request, NameVectors)
+        return self.call("embed_names", request, NameVectors, LOADING)
+
+
+def _agreeing(infos: dict[str, EncoderInfo]) -> EncoderInfo:
+    first, *others = infos.values()
+    if not all(map(first.matches, others)):
+        found = listing([f"{info.identity} at {url}" for url, info in infos.items()])
+        raise Unavailable(
+            f"The feature-extraction replicas make vectors that cannot be mixed: {found}. "
+            "Give them the same release, weights and kind of device."
+        )
+    return first

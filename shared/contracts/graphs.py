@@ -4,7 +4,7 @@ from typing import Protocol
 
 from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo
 from whichnext.shared.contracts.wire import Nothing, Wire
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.http.replicas import LOADING, SCORING, ServiceClient
 from whichnext.shared.vector_table import VectorTable
 
 PIXELS = "pixels"  # uint8 [height, width, 3]
@@ -39,14 +39,10 @@ class ModelGraphs(Protocol):
 
 
 class EncoderGraphsClient(ServiceClient):
-    service = "feature-extraction"
-
     def write_encoder_graph(self, request: EncoderGraphRequest) -> EncoderInfo:
-        return self.call("write_encoder_graph", request, EncoderInfo)
+        return self.call("write_encoder_graph", request, EncoderInfo, LOADING)
 
 
 class ModelGraphsClient(ServiceClient):
-    service = "model-training"
-
     def write_model_graph(self, request: ModelGraphRequest) -> Nothing:
-        return self.call("write_model_graph", request, Nothing)
+        return self.call("write_model_graph", request, Nothing, SCORING, request.model)

@@ -2,9 +2,10 @@
 
 from typing import Protocol
 
+from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.evidence import Need
 from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Task, Wire
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.http.replicas import QUICK, SCORING, Replicas, ServiceClient
 
 DEFAULT_STRATEGY = "auto"
 
@@ -47,13 +48,16 @@ class QueryStrategy(Protocol):
 
 
 class QueryStrategyClient(ServiceClient):
-    service = "query-strategy"
+    def __init__(self, replicas: Replicas) -> None:
+        super().__init__(replicas)
+        self._plans: Recent[Plan] = Recent(256, anonymous=True)
 
     def catalog(self, request: Nothing) -> Catalog:
-        return self.call("catalog", request, Catalog)
+        return self.call("catalog", request, Catalog, QUICK)
 
     def plan(self, request: PlanRequest) -> Plan:
-        return self.call("plan", request, Plan)
+        """It changes only with the worker's release, so it is kept until the caches are next pruned."""
+        return self._plans.get(request.pack(), lambda: self.call("plan", request, Plan, QUICK))
 
     def select(self, request: SelectRequest) -> Selection:
-        return self.call("select", request, Selection)
+        return self.call("select", request, Selection, SCORING)

@@ -5,7 +5,7 @@ from typing import Protocol
 from whichnext.shared.contracts.evidence import Need
 from whichnext.shared.contracts.extraction import View
 from whichnext.shared.contracts.wire import Catalog, Nothing, Options, Task, Wire, WireArray
-from whichnext.shared.http.client import ServiceClient
+from whichnext.shared.http.replicas import QUICK, SCORING, TRAINING, ServiceClient
 from whichnext.shared.vector_table import VectorTable
 
 GEOMETRY_SAMPLE = 4096
@@ -126,28 +126,26 @@ class ModelTraining(Protocol):
 
 
 class ModelTrainingClient(ServiceClient):
-    service = "model-training"
-
     def catalog(self, request: Nothing) -> Catalog:
-        return self.call("catalog", request, Catalog)
+        return self.call("catalog", request, Catalog, QUICK)
 
     def check(self, request: LearnerChoice) -> Nothing:
-        return self.call("check", request, Nothing)
+        return self.call("check", request, Nothing, QUICK)
 
     def build_geometry(self, request: GeometryRequest) -> Nothing:
-        return self.call("build_geometry", request, Nothing)
+        return self.call("build_geometry", request, Nothing, TRAINING, request.key)
 
     def fit(self, request: FitRequest) -> FitResult:
-        return self.call("fit", request, FitResult)
+        return self.call("fit", request, FitResult, TRAINING, request.key)
 
     def predict(self, request: PredictRequest) -> Probabilities:
-        return self.call("predict", request, Probabilities)
+        return self.call("predict", request, Probabilities, SCORING, request.model)
 
     def gather_evidence(self, request: EvidenceRequest) -> EvidenceResult:
-        return self.call("gather_evidence", request, EvidenceResult)
+        return self.call("gather_evidence", request, EvidenceResult, TRAINING, request.model)
 
     def review(self, request: ReviewRequest) -> Review:
-        return self.call("review", request, Review)
+        return self.call("review", request, Review, TRAINING, request.model)
 
     def group_duplicates(self, request: GroupsRequest) -> Groups:
-        return self.call("group_duplicates", request, Groups)
+        return self.call("group_duplicates", request, Groups, TRAINING, request.geometry)

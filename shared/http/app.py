@@ -1,6 +1,7 @@
 """The FastAPI app that every service starts from."""
 
 import copy
+import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager
@@ -14,16 +15,20 @@ from fastapi import Depends, FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.registry import Collector
 from prometheus_client.samples import Sample
+from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from whichnext.shared import metrics
+from whichnext.shared import logs, metrics
 from whichnext.shared.http.caller import Caller
 from whichnext.shared.http.guard import Access, Guard
 from whichnext.shared.http.problems import answer_with_problems
 
+log = logging.getLogger(logs.REQUESTS)
+
 _REQUESTS = metrics.counter("http_requests", "Requests answered.", "service", "method", "route", "status")
 _LATENCY = metrics.histogram("http_request_seconds", "Time to answer a request.", "service", "method", "route")
 _THREADS = 128  # callers that wait for a model each hold one
+_POLLED = ("/healthz", "/readyz", "/metrics")
 
 
 class Policy:
@@ -110,10 +115,14 @@ class _Measured:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 500
+        # Never reset: each request is a task of its own, and the server logs an exception after this has returned.
+        logs.request_id.set(request_id := logs.chosen_id(Headers(scope=scope).get(logs.HEADER, "")))
 
         async def noted(message: Message) -> None:
             nonlocal status
-            status = message.get("status", status)
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
             await send(message)
 
         try:
@@ -123,4 +132,10 @@ class _Measured:
             route = self._policy.route(scope)
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
             _REQUESTS.labels(self._service, method, route, status).inc()
-            _LATENCY.labels(self._service, method, route).observe(time.perf_counter() - started)
+            _LATENCY.labels(self._service, method, route).observe(seconds := time.perf_counter() - started)
+            # The template again, as a path or a query may hold a signature, a ticket or a key.
+            if log.isEnabledFor(logging.INFO) and (route not in _POLLED or status >= 400):
+                caller: Caller | None = scope.get("state", {}).get("caller")
+                project, token = scope.get("path_params", {}).get("project"), caller.id if caller else None
+                what = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
+                log.info("%s %s %d", method, route, status, extra=logs.fields(**what, project=project, token_id=token))

@@ -1,16 +1,13 @@
 """Calling another service."""
 
 from contextlib import suppress
-from typing import Any, ClassVar, TypeVar
+from typing import Any
 
 import httpx
 
-from whichnext.shared.contracts.wire import Wire
-from whichnext.shared.errors import Invalid, Unavailable, for_status
+from whichnext.shared.errors import Invalid, for_status
 
 MSGPACK = "application/vnd.msgpack"
-
-T = TypeVar("T", bound=Wire)
 
 
 def connect(url: str, token: str, transport: httpx.BaseTransport | None = None) -> httpx.Client:
@@ -33,27 +30,14 @@ def checked_url(url: str, of: str) -> httpx.URL:
     raise Invalid(f"The address of {of} must start with http:// or https:// and a host, as http://localhost:8080.")
 
 
+def is_problem(response: httpx.Response) -> bool:
+    """Whether a service of ours refused, rather than something in between."""
+    return bool(response.headers.get("content-type") == "application/problem+json")
+
+
 def raise_problem(response: httpx.Response) -> None:
     """Raise the error that the other side raised."""
     if not response.is_success:
-        ours = response.headers.get("content-type") == "application/problem+json"
+        ours = is_problem(response)
         said: Any = response.json() if ours else {"detail": f"{response.url} answered {response.status_code}."}
         raise for_status(response.status_code if ours else 503)(said["detail"], said.get("errors", ()))
-
-
-class ServiceClient:
-    service: ClassVar[str]
-
-    def __init__(self, url: str, token: str) -> None:
-        self._http = connect(url, token)
-
-    def call(self, method: str, request: Wire, reply: type[T]) -> T:
-        where = f"The {self.service} service at {self._http.base_url}"
-        try:
-            response = self._http.post(f"/{method}", content=request.pack(), headers={"Content-Type": MSGPACK})
-        except httpx.TransportError as error:
-            raise Unavailable(f"{where} does not answer ({error}). Start it and try again.") from error
-        if response.status_code in (401, 403):
-            raise Unavailable(f"{where} refuses the coordinator. Check its WHICHNEXT_TOKEN and --allow-host.")
-        raise_problem(response)
-        return reply.unpack(response.content)

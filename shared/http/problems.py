@@ -11,11 +11,16 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from whichnext.shared import logs
 from whichnext.shared.api.base import optional
-from whichnext.shared.errors import WhichnextError
+from whichnext.shared.errors import Busy, Unavailable, WhichnextError
 from whichnext.shared.options import explain
 
 MEDIA_TYPE = "application/problem+json"
+
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}} | {
+    kind.status: {"Retry-After": str(kind.retry_after)} for kind in (Busy, Unavailable)
+}
 
 
 class Problem(BaseModel):
@@ -31,8 +36,7 @@ def problem(status: int, detail: str, errors: Sequence[Mapping[str, str]] = ()) 
     body = Problem(
         title=HTTPStatus(status).phrase, status=status, detail=printable, errors=[*map(dict, errors)] or None
     )
-    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}.get(status)
-    return JSONResponse(body.model_dump(), status, headers, media_type=MEDIA_TYPE)
+    return JSONResponse(body.model_dump(), status, _HEADERS.get(status), media_type=MEDIA_TYPE)
 
 
 async def _answer(request: Request, error: Exception) -> JSONResponse:
@@ -55,6 +59,14 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
     return problem(500, "The service failed unexpectedly. Its log has the cause.")
 
 
+async def _answer_last(request: Request, error: Exception) -> JSONResponse:
+    """This runs outside all middleware, which would otherwise add the header."""
+    response = await _answer(request, error)
+    response.headers[logs.HEADER] = logs.request_id.get() or ""
+    return response
+
+
 def answer_with_problems(app: FastAPI) -> None:
-    for kind in (WhichnextError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
+    for kind in (WhichnextError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(Exception, _answer_last)

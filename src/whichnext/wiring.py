@@ -1,8 +1,5 @@
 """The one place where the services are put together, as classes in this process or as clients of others."""
 
-from collections.abc import Callable
-from dataclasses import replace
-
 from fastapi import FastAPI
 
 from whichnext.services.coordinator.api.app import coordinator_app
@@ -18,12 +15,14 @@ from whichnext.services.model_training.particles.service import DetectionService
 from whichnext.services.model_training.service import ModelTrainingService
 from whichnext.services.query_strategy.service import QueryStrategyService
 from whichnext.shared.contracts.detection import Detection, DetectionClient
+from whichnext.shared.contracts.erasure import Caches, Erasure
 from whichnext.shared.contracts.exploration import Exploration, ExplorationClient
 from whichnext.shared.contracts.extraction import FeatureExtraction, FeatureExtractionClient
 from whichnext.shared.contracts.graphs import EncoderGraphs, EncoderGraphsClient, ModelGraphs, ModelGraphsClient
 from whichnext.shared.contracts.strategy import QueryStrategy, QueryStrategyClient
 from whichnext.shared.contracts.training import ModelTraining, ModelTrainingClient
 from whichnext.shared.http.guard import Access
+from whichnext.shared.http.replicas import Replicas
 from whichnext.shared.http.worker import worker_app
 from whichnext.shared.settings import Settings
 from whichnext.shared.store import Store
@@ -31,80 +30,60 @@ from whichnext.shared.vector_table import VectorReader
 
 
 def feature_extraction(settings: Settings) -> FeatureExtraction:
-    if settings.feature_extraction_url:
-        return FeatureExtractionClient(settings.feature_extraction_url, settings.secret())
+    """In this process."""
     return FeatureExtractionService(Store.of(settings), settings.cache, settings.weights)
 
 
-def model_training(settings: Settings) -> ModelTraining:
-    if settings.model_training_url:
-        return ModelTrainingClient(settings.model_training_url, settings.secret())
-    return ModelTrainingService(Store.of(settings))
-
-
-def detection(settings: Settings) -> Detection:
-    if settings.model_training_url:
-        return DetectionClient(settings.model_training_url, settings.secret())
-    return DetectionService(Store.of(settings))
-
-
-def exploration(settings: Settings) -> Exploration:
-    if settings.model_training_url:
-        return ExplorationClient(settings.model_training_url, settings.secret())
-    return ExplorationService(Store.of(settings))
-
-
 def encoder_graphs(settings: Settings) -> EncoderGraphs:
-    if settings.feature_extraction_url:
-        return EncoderGraphsClient(settings.feature_extraction_url, settings.secret())
     return EncoderGraphsService(Store.of(settings), settings.cache, settings.weights)
 
 
-def model_graphs(settings: Settings) -> ModelGraphs:
-    if settings.model_training_url:
-        return ModelGraphsClient(settings.model_training_url, settings.secret())
-    return ModelGraphsService(Store.of(settings))
-
-
-def query_strategy(settings: Settings) -> QueryStrategy:
-    if settings.query_strategy_url:
-        return QueryStrategyClient(settings.query_strategy_url, settings.secret())
-    return QueryStrategyService(Store.of(settings))
+def caches(settings: Settings) -> Caches:
+    return Caches(Store.of(settings))
 
 
 def coordinator(settings: Settings) -> Coordinator:
     """It owns the database until its `with` block ends."""
     store = Store.of(settings)
     roots = Roots(settings.allow_root, private=(settings.data, store.place))
-    workers = (
-        feature_extraction(settings),
-        model_training(settings),
-        query_strategy(settings),
-        detection(settings),
-        exploration(settings),
-        encoder_graphs(settings),
-        model_graphs(settings),
+    extraction = _replicas("feature-extraction", settings.feature_extraction_url, settings)
+    training = _replicas("model-training", settings.model_training_url, settings)
+    strategy = _replicas("query-strategy", settings.query_strategy_url, settings)
+    backend = Backend(
+        store=store,
+        vectors=VectorReader(store),
+        roots=roots,
+        default_encoder=settings.encoder,
+        extraction=FeatureExtractionClient(extraction) if extraction else feature_extraction(settings),
+        encoder_graphs=EncoderGraphsClient(extraction) if extraction else encoder_graphs(settings),
+        training=ModelTrainingClient(training) if training else ModelTrainingService(store),
+        detection=DetectionClient(training) if training else DetectionService(store),
+        exploration=ExplorationClient(training) if training else ExplorationService(store),
+        model_graphs=ModelGraphsClient(training) if training else ModelGraphsService(store),
+        strategy=QueryStrategyClient(strategy) if strategy else QueryStrategyService(store),
+        replicas=tuple(filter(None, (extraction, training, strategy))),
+        db=Database(settings.database()),  # last, as nothing would close it if a later step failed
     )
-    return Coordinator(
-        Backend(Database(settings.database()), store, VectorReader(store), roots, settings.encoder, *workers)
-    )
+    return Coordinator(backend)
 
 
 def public_app(running: Coordinator, settings: Settings) -> FastAPI:
     return coordinator_app(running, Access.of(settings), settings.public_url)
 
 
-def service_app(name: str, settings: Settings) -> FastAPI:
+def service_app(name: str, settings: Settings, max_calls: int | None = None) -> FastAPI:
     """A worker always does the work itself, though its environment may name its own URL."""
-    sides: dict[str, dict[type, Callable[[Settings], object]]] = {
-        "feature-extraction": {FeatureExtraction: feature_extraction, EncoderGraphs: encoder_graphs},
-        "model-training": {
-            ModelTraining: model_training,
-            Detection: detection,
-            Exploration: exploration,
-            ModelGraphs: model_graphs,
-        },
-        "query-strategy": {QueryStrategy: query_strategy},
-    }
-    local = replace(settings, feature_extraction_url=None, model_training_url=None, query_strategy_url=None)
-    return worker_app(name, {protocol: build(local) for protocol, build in sides[name].items()}, Access.of(settings))
+    store = Store.of(settings)
+    services: dict[type, object] = {Erasure: caches(settings)}
+    if name == "feature-extraction":
+        services |= {FeatureExtraction: feature_extraction(settings), EncoderGraphs: encoder_graphs(settings)}
+    elif name == "model-training":
+        services |= {ModelTraining: ModelTrainingService(store), Detection: DetectionService(store)}
+        services |= {Exploration: ExplorationService(store), ModelGraphs: ModelGraphsService(store)}
+    else:
+        services |= {QueryStrategy: QueryStrategyService(store)}
+    return worker_app(name, services, Access.of(settings), max_calls)
+
+
+def _replicas(service: str, urls: str | None, settings: Settings) -> Replicas | None:
+    return Replicas(service, urls, settings.secret()) if urls else None

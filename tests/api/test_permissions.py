@@ -19,7 +19,7 @@ ALLOWED = {
     "metrics": re.compile(r"GET /(whoami|metrics)"),
     "administrator": re.compile(r".*"),
 }
-NOT_WHEN_LIMITED = {"GET /folders", "POST P/imports", "POST P/webhooks", "GET /unlisted"}
+NOT_WHEN_LIMITED = {"GET /folders", "POST P/imports", "PUT P/allowance", "POST P/webhooks", "GET /unlisted"}
 
 
 @pytest.fixture

@@ -161,4 +161,4 @@ def test_a_dead_worker_is_named_and_labels_are_still_taken(tmp_path):
             project.add(*blobs(2))
             assert project.label(["a/0"]) == {"accepted": 1}
             assert "model-training" in refusal(project.post("next-batch"), 503)
-            refusal(running.http.get("/readyz"), 503)
+            ok(running.http.get("/readyz"))

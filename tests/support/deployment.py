@@ -83,8 +83,10 @@ def run(*arguments, **variables):
 class Process:
     """`whichnext serve` or `whichnext service` by default on a free port."""
 
-    def __init__(self, *arguments, port=0, **variables):
-        self.process = subprocess.Popen(**_command([*arguments, "--port", port], variables), stdout=subprocess.PIPE)
+    def __init__(self, *arguments, port=0, log=None, **variables):
+        self.process = subprocess.Popen(
+            **_command([*arguments, "--port", port], variables), stdout=subprocess.PIPE, stderr=log
+        )
         self.link = self.process.stdout.readline().rpartition(" ")[2].strip()
         self.url = self.link.partition("#")[0].removesuffix("/")
         assert self.url, "the server did not start"

@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI, Request, Response
 from pydantic.json_schema import models_json_schema
 
 from whichnext.services.coordinator.api import (
+    allowance_routes,
     audit_routes,
     bodies,
     detection_routes,
@@ -47,6 +48,7 @@ _BELOW_A_PROJECT = (
     quality_routes,
     audit_routes,
     opinion_routes,
+    allowance_routes,
 )
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from whichnext.services.coordinator import projects, records
+from whichnext.services.coordinator import allowances, projects, records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.links import Links
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
@@ -60,6 +60,11 @@ class Call:
                 return found
         projects.put(self.backend, self.name, ProjectChange())
         return self.coordinator.project(self.name)
+
+    @property
+    def confined(self) -> Backend:
+        """For work that may read files which the request names."""
+        return allowances.confined(self.backend, self.project)
 
     @property
     def links(self) -> Links:

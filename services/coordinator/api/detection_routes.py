@@ -76,5 +76,5 @@ def list_detectors(call: ThisCall) -> DetectorList:
 @router.post("/detect", openapi_extra=takes(DetectInput, MULTIPART))
 def detect(call: ThisCall, body: Body, query: Annotated[DetectQuery, Query()]) -> Detections:
     """Boxes, best first, and a count for each image. Nothing is stored."""
-    given = body.files or permissions.readable(call.caller, body.parse(DetectInput))
-    return detections.detect(call.backend, call.project, given, query)
+    given = body.files or permissions.readable(call.caller, call.project, body.parse(DetectInput))
+    return detections.detect(call.confined, call.project, given, query)

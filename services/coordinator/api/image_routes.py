@@ -18,6 +18,7 @@ from whichnext.services.coordinator import (
     supplied_vectors,
     uploads,
 )
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared import limits, npz
@@ -79,6 +80,7 @@ def delete_image_by_query(image_id: IdInQuery, call: ThisCall) -> None:
 @router.post("/imports", status_code=202, openapi_extra=takes(Import))
 def start_import(call: ThisCall, body: Body) -> Job:
     """The job is done once its files are embedded. Repeating it reads only new and changed files."""
+    permissions.check_reading(call.caller, call.project, "import the server's files")
     return imports.start(call.backend, call.project, body.parse(Import), call.receipt(202))
 
 

@@ -29,8 +29,8 @@ def predict(
 ) -> Predictions:
     if keep:
         return sample_stream(call, body, version, top_k, budget, id_prefix)
-    given = body.files or permissions.readable(call.caller, body.parse(PredictInput))
-    return predictions.predict(call.backend, call.coordinator.trainer, call.project, given, version, top_k)
+    given = body.files or permissions.readable(call.caller, call.project, body.parse(PredictInput))
+    return predictions.predict(call.confined, call.coordinator.trainer, call.project, given, version, top_k)
 
 
 @router.post("/stream", openapi_extra=takes(PredictInput, MULTIPART))
@@ -39,11 +39,11 @@ def sample_stream(
 ) -> Predictions:
     """Predicts each arrival, and adds the most doubtful to the pool, within a budget. The rest are not stored."""
     given, receipt = (
-        body.files or permissions.readable(call.caller, body.parse(PredictInput)),
+        body.files or permissions.readable(call.caller, call.project, body.parse(PredictInput)),
         call.receipt(content=body.content()),
     )
     request = stream.Request(budget, id_prefix, version, top_k)
-    return stream.sample(call.backend, call.coordinator.trainer, call.project, given, request, receipt)
+    return stream.sample(call.confined, call.coordinator.trainer, call.project, given, request, receipt)
 
 
 @router.post("/models", openapi_extra=takes(TrainRequest, required=False))

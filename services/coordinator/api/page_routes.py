@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from whichnext.services.coordinator import folder_listing
+from whichnext.services.coordinator import allowances, folder_listing
+from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared.api.overview import FolderList
 from whichnext.shared.errors import NotFound
@@ -47,9 +48,14 @@ def page_file(name: str) -> Response:
 
 
 @top.get("/folders", tags=["images"])
-def list_folders(call: ThisCall, path: str | None = None) -> FolderList:
-    """The allowed roots, or the folders inside `path`."""
-    return folder_listing.inside(call.backend.roots, path)
+def list_folders(call: ThisCall, path: str | None = None, project: str | None = None) -> FolderList:
+    """The allowed roots, or the folders inside `path`. With `project`, or a token limited to one, that project's."""
+    backend, name = call.backend, call.caller.project or project
+    if name is not None:
+        chosen = call.coordinator.project(name)
+        permissions.check_reading(call.caller, chosen, "browse the server's folders")
+        backend = allowances.confined(backend, chosen)
+    return folder_listing.inside(backend.roots, path)
 
 
 @cache

@@ -8,6 +8,7 @@ from prometheus_client.samples import Sample
 from pydantic import BaseModel
 from starlette.types import Scope
 
+from whichnext.services.coordinator.records import Project
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig
 from whichnext.shared.api.tokens import Role
 from whichnext.shared.errors import Forbidden
@@ -25,6 +26,7 @@ _GRANTS: dict[Role, set[str]] = {
     "administrator": {
         "GET /whoami",
         "GET /projects",
+        "GET /folders",
         "GET /jobs/{id}",
         "GET /metrics",
         "GET /strategies",
@@ -62,7 +64,7 @@ _GRANTS: dict[Role, set[str]] = {
     },
     "metrics": {"GET /whoami", "GET /metrics"},
 }
-_BEYOND_A_PROJECT = {"POST P/imports": "read the server's files", "POST P/webhooks": "have the server call an address"}
+_BEYOND_A_PROJECT = {"PUT P/allowance": "set its roots or quotas", "POST P/webhooks": "have the server call an address"}
 
 
 class Permissions(Policy):
@@ -114,10 +116,18 @@ def own(caller: Caller, request: T) -> T:
     return request.model_copy(update={"annotator": annotator(caller, vars(request)["annotator"])})
 
 
-def readable(caller: Caller, request: T) -> T:
-    """The allowed roots hold the files of every project."""
+def check_reading(caller: Caller, project: Project, deed: str) -> None:
+    """The server's roots hold the files of every project."""
+    if caller.project is not None and project.allowance.roots is None:
+        raise Forbidden(
+            f"A token that is limited to a project may not {deed} until the project has roots of its own. "
+            f"An administrator of all projects sets them with PUT /projects/{project.name}/allowance."
+        )
+
+
+def readable(caller: Caller, project: Project, request: T) -> T:
     if getattr(request, "sources", None) is not None:
-        _check_unlimited(caller, "name the server's files in `sources`")
+        check_reading(caller, project, "name the server's files in `sources`")
     return request
 
 

@@ -100,6 +100,11 @@ class Database:
         """Call inside `write`, after inserting rows that bring their own ids."""
         self._driver.resume_sequences(connection)
 
+    def scrub(self) -> bool:
+        """Call outside `write`. False if it must be tried again."""
+        with self._writing:
+            return self._driver.scrub()
+
     def close(self) -> None:
         with self._writing:
             self._driver.close()

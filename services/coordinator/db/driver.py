@@ -35,4 +35,7 @@ class Driver(Protocol):
     def resume_sequences(self, connection: Connection) -> None:
         """Have new ids follow those in the tables."""
 
+    def scrub(self) -> bool:
+        """Overwrite what is left of deleted rows, where that is cheap. False if it must be tried again."""
+
     def close(self) -> None: ...

@@ -101,6 +101,10 @@ class Postgres:
                 f"SELECT setval('{sequence}', greatest(max({column}), nextval('{sequence}'))) FROM {table}"
             )
 
+    def scrub(self) -> bool:
+        """That is for the server's vacuum."""
+        return True
+
     def close(self) -> None:
         self._statistics.close()
         self.readers.dispose()

@@ -65,6 +65,9 @@ projects = Table(
     Column("rotation", JSON),
     Column("stream", JSON),
     Column("problem", Text),
+    Column("allowance", JSON(none_as_null=True)),
+    Column("image_count", BigInteger, nullable=False, server_default="0"),  # `quotas.Room` keeps these two
+    Column("file_bytes", BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -233,6 +236,7 @@ jobs = Table(
     Column("held_until", Double),
     Column("progress", JSON, nullable=False),
     Column("detail", Text),
+    Column("request_id", Text),  # of the request that caused it
     Column("created_at", Double, nullable=False),
     Index("ix_jobs_due", "kind", "run_after"),
     Index("ix_jobs_project", "project_id", "state"),

@@ -2,13 +2,16 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 import filelock
 from sqlalchemy import Connection, Engine, create_engine, event
 
 from whichnext.services.coordinator.db.driver import InUse
+
+_BUSY_SECONDS = 30
+_SCRUB_MILLISECONDS = 250
 
 
 class Sqlite:
@@ -27,7 +30,7 @@ class Sqlite:
             self._owner.acquire(blocking=False)
         except filelock.Timeout:
             raise InUse(f"Another whichnext is using {path.parent}. Stop it, or give another --data.") from None
-        pragmas = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "cache_size=-65536")
+        pragmas = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", "cache_size=-65536")
         self._writer = _engine(path, "BEGIN IMMEDIATE", pragmas, 1)
         self.readers = _engine(path, "BEGIN", ("query_only=ON",), 16)
 
@@ -44,6 +47,16 @@ class Sqlite:
     def resume_sequences(self, connection: Connection) -> None:
         """SQLite does so by itself."""
 
+    def scrub(self) -> bool:
+        """Freed pages are zeroed, but the log still has their old content. A long read is not waited for."""
+        with closing(self._writer.raw_connection()) as connection, closing(connection.cursor()) as cursor:
+            cursor.execute(f"PRAGMA busy_timeout={_SCRUB_MILLISECONDS}")
+            try:
+                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                return not cursor.fetchall()[0][0]
+            finally:
+                cursor.execute(f"PRAGMA busy_timeout={1000 * _BUSY_SECONDS}")
+
     def close(self) -> None:
         self.readers.dispose()
         self._writer.dispose()
@@ -52,11 +65,13 @@ class Sqlite:
 
 def _engine(path: Path, begin: str, pragmas: tuple[str, ...], size: int) -> Engine:
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False)
         for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    engine = create_engine("sqlite:///whichnext.db", creator=connect, pool_size=size, max_overflow=-1)
+    engine = create_engine(
+        "sqlite:///whichnext.db", creator=connect, pool_size=size, max_overflow=-1, hide_parameters=True
+    )
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
     return engine

@@ -59,6 +59,7 @@ def serve(
     public_url: o.PublicUrl = None,
     weights: o.Weights = None,
     cache: o.Cache = None,
+    log_format: o.LogFormat = "text",
 ) -> None:
     """Run all four services in one process."""
     from whichnext.cli import serving
@@ -68,7 +69,7 @@ def serve(
     change = o.project_settings(
         classes=classes, task=task, encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles
     )
-    serving.serve(settings, port, serving.Start(project, change, folder, watch, demo, labels_from_folders))
+    serving.serve(settings, port, log_format, serving.Start(project, change, folder, watch, demo, labels_from_folders))
 
 
 @app.command()
@@ -85,6 +86,8 @@ def service(
     public_url: o.PublicUrl = None,
     weights: o.Weights = None,
     cache: o.Cache = None,
+    log_format: o.LogFormat = "json",
+    max_calls: o.MaxCalls = None,
 ) -> None:
     """Run one service of a split deployment."""
     from whichnext.cli import serving
@@ -93,9 +96,9 @@ def service(
     settings = o.settings(**places, encoder=encoder, host=host, allow_host=allow_host, public_url=public_url)
     port = 8000 + list(Service).index(name) if port is None else port
     if name is Service.COORDINATOR:
-        serving.serve(settings, port, None)
+        serving.serve(settings, port, log_format, None)
     else:
-        serving.serve_worker(name.value, settings, port)
+        serving.serve_worker(name.value, settings, port, log_format, max_calls)
 
 
 @app.command()

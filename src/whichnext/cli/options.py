@@ -3,9 +3,11 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+from whichnext.shared import limits
 
 if TYPE_CHECKING:
     from whichnext.shared.settings import Settings
@@ -46,6 +48,10 @@ AllowRoot = Annotated[
 ]
 AllowHost = Annotated[list[str] | None, option("allow-host", "A further host name to answer to.")]
 PublicUrl = Annotated[str | None, option("public-url", "The start of image URLs, when behind a proxy.")]
+LogFormat = Annotated[Literal["json", "text"], option("log-format", "The form of the log, on standard error.")]
+MaxCalls = Annotated[
+    int | None, option("max-calls", "A worker answers 429 to more calls at once.", min=1, max=limits.WORKER_CALLS)
+]
 Crop = Annotated[str | None, option("crop", "Look only at LEFT,TOP,RIGHT,BOTTOM, as shares of each picture.")]
 Tiles = Annotated[str | None, option("tiles", "Also encode COLUMNSxROWS tiles, for small targets.")]
 

@@ -1,6 +1,7 @@
 """`whichnext serve` and `whichnext service`."""
 
 import gc
+import logging
 import signal
 import socket
 import sys
@@ -19,11 +20,14 @@ from whichnext.cli.terminal import console
 from whichnext.client.local import ADDRESS_FILE
 from whichnext.services.coordinator import jobs, projects
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared import logs
 from whichnext.shared.api.projects import ProjectChange
 from whichnext.shared.errors import Invalid, NotFound, Unavailable
 from whichnext.shared.files import whole_file
 from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,11 @@ class Start:
     labelled: bool
 
 
-def serve(settings: Settings, port: int, start: Start | None) -> None:
-    terminal.show_log()
+def serve(settings: Settings, port: int, log_format: str, start: Start | None) -> None:
     if start:
         settings, start = _prepared(settings, start)
+    at_a_terminal = start is not None and log_format == "text"
+    _show_log("coordinator", settings, log_format, requests=not at_a_terminal)
     with wiring.coordinator(settings) as coordinator, _listen(settings.host, port) as listener:
         # Until it is written anew, it would send clients and their token to the last run's port.
         (settings.own_data() / ADDRESS_FILE).unlink(missing_ok=True)
@@ -60,18 +65,25 @@ def serve(settings: Settings, port: int, start: Start | None) -> None:
         # A browser never sends the part after `#`. A lone coordinator's output is a log, so it gets no token.
         sign_in = "#" + urlencode({"token": settings.secret(), "project": start.project}) if start else ""
         print(f"whichnext is at {_url(listener)}/{sign_in}", flush=True)
-        console.print("The API is described at /docs. `whichnext token` prints its token (give it the same --data).")
-        if job_id:
+        log.info("The API is described at /docs. `whichnext token` prints its token (give it the same --data).")
+        if job_id and at_a_terminal:
             threading.Thread(target=_show_import, args=(coordinator, job_id), daemon=True).start()
         _run(app, listener)
 
 
-def serve_worker(name: str, settings: Settings, port: int) -> None:
-    terminal.show_log()
-    app = wiring.service_app(name, settings)
+def serve_worker(name: str, settings: Settings, port: int, log_format: str, max_calls: int | None) -> None:
+    _show_log(name, settings, log_format, requests=True)
+    app = wiring.service_app(name, settings, max_calls)
+    threading.Thread(target=wiring.caches(settings).keep_pruning, daemon=True).start()
     with _listen(settings.host, port) as listener:
         print(f"{name} is at {_url(listener)}", flush=True)
         _run(app, listener)
+
+
+def _show_log(service: str, settings: Settings, log_format: str, *, requests: bool) -> None:
+    secrets = [settings.secret()]
+    form = logs.JsonLines(service, secrets) if log_format == "json" else logs.TextLines(secrets, ids=requests)
+    terminal.show_log(form, requests=requests)
 
 
 def _prepared(settings: Settings, start: Start) -> tuple[Settings, Start]:

@@ -5,6 +5,8 @@ import logging
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from whichnext.shared import logs
+
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
@@ -15,9 +17,14 @@ class _Lines(logging.Handler):
         console.print(self.format(record))
 
 
-def show_log() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(message)s", handlers=[_Lines()])
+def show_log(form: logging.Formatter | None = None, *, requests: bool = False) -> None:
+    """With `requests`, a line for each one too."""
+    handler = logging.StreamHandler() if requests else _Lines()
+    handler.setFormatter(form or logs.TextLines())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(capture=requests)
     logging.getLogger("whichnext").setLevel(logging.INFO)
+    logging.getLogger(logs.REQUESTS).disabled = not requests
 
 
 def progress() -> Progress:

@@ -13,6 +13,7 @@ from whichnext.client.platforms import Platforms
 from whichnext.client.pool import Pool
 from whichnext.client.quality import Quality
 from whichnext.client.scope import body, segment
+from whichnext.shared.api.allowances import Allowance
 from whichnext.shared.api.projects import (
     ClassChoice,
     ClassInfo,
@@ -43,6 +44,13 @@ class Project(Audits, Pool, Detection, Exchange, Labelling, Models, Overview, Pl
     def delete(self) -> None:
         """With its labels, models and stored files."""
         self._delete("")
+
+    def allowance(self) -> Allowance:
+        return self._get(Allowance, "/allowance")
+
+    def allow(self, **allowance: Any) -> Allowance:
+        """Set `roots`, `images` or `bytes`. What is left out stays as it is, and None lifts a limit."""
+        return self._session.call(Allowance, "PUT", f"{self._path}/allowance", parse(Allowance, allowance))
 
     def classes(self) -> list[ClassInfo]:
         return self._get(ClassList, "/classes").items

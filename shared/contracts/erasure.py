@@ -1,0 +1,57 @@
+"""Erasing what a process still holds of files that have left the store. Every service does it."""
+
+import gc
+import logging
+import time
+from typing import Protocol
+
+from whichnext.shared import cache
+from whichnext.shared.contracts.wire import Nothing, Wire
+from whichnext.shared.errors import Unavailable
+from whichnext.shared.http.replicas import QUICK, ServiceClient
+from whichnext.shared.store import Store
+
+log = logging.getLogger(__name__)
+
+_PRUNE_SECONDS = 60
+
+
+class Erased(Wire):
+    keys: list[str]  # of files, or of whole folders
+
+
+class Erasure(Protocol):
+    def forget(self, request: Erased) -> Nothing: ...
+
+
+class Caches:
+    """Those of this process."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def forget(self, request: Erased) -> Nothing:
+        cache.evict(lambda key: key.startswith(tuple(request.keys)))
+        for key in request.keys:
+            self._store.forget(key)
+        gc.collect()  # a cycle may hold a mapped file
+        return Nothing()
+
+    def prune(self) -> None:
+        """For a process that was not told: another coordinator, or a replica behind a load balancer."""
+        cache.evict(lambda key: not self._store.has(key))
+
+    def keep_pruning(self) -> None:
+        while True:
+            time.sleep(_PRUNE_SECONDS)
+            try:
+                self.prune()
+            except (Unavailable, OSError) as error:
+                log.warning("The caches could not be checked against the store: %s", error)
+
+
+class ErasureClient(ServiceClient):
+    def forget(self, request: Erased) -> Nothing:
+        """A replica that misses this prunes its caches by itself."""
+        self.call_each("forget", request, Nothing, QUICK)
+        return Nothing()
