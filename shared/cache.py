@@ -44,26 +44,26 @@ class Recent(Generic[T]):
                 slot.made.append(make())
             return slot.made[0]
 
-    def evict(self, gone: Callable[[str], bool]) -> None:
+    def evict(self, gone: Callable[[str], bool]) -> int:
         with self._lock:
             keys = list(self._slots)
-        for key in keys:
-            if self._anonymous or any(map(gone, _store_keys(key))):
-                with self._lock:
-                    self._slots.pop(key, None)
+        stale = [key for key in keys if self._anonymous or any(map(gone, _store_keys(key)))]
+        with self._lock:
+            for key in stale:
+                self._slots.pop(key, None)
+        return len(stale)
 
 
 _CACHES: WeakSet[Recent[Any]] = WeakSet()
 _registering = threading.Lock()
 
 
-def evict(gone: Callable[[str], bool]) -> None:
-    """From every cache of this process, drop what was made from a stored file for whose key `gone` is true."""
+def evict(gone: Callable[[str], bool]) -> int:
+    """From every cache of this process, drop what was made from a stored file that is `gone`. Gives the count."""
     with _registering:
         caches = list(_CACHES)
     asked_once = cache(gone)
-    for one in caches:
-        one.evict(asked_once)
+    return sum(one.evict(asked_once) for one in caches)
 
 
 def _store_keys(key: Hashable) -> Iterator[str]:

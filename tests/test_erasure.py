@@ -60,8 +60,8 @@ def test_nothing_of_a_deleted_project_stays_on_disk_or_in_memory(tmp_path, store
 
         for project in (files, numbers):
             ok(project.delete(project.url))
-        until(lambda: not holding(tmp_path, *marks), 20)
-        until(lambda: not any(map(in_memory, uids)), 20)
+        until(lambda: not holding(tmp_path, *marks))
+        until(lambda: not any(map(in_memory, uids)))
         for uid in uids:
             assert not list(running.coordinator.backend.store.older_than(f"projects/{uid}", 0))
         assert kept.predict(ids=list(shared)) == before

@@ -33,7 +33,7 @@ class Janitor:
         self._backend = backend
         self._grace = grace
         self._suspects: set[str] = set()
-        self._emptied: dict[int, float] = {}
+        self._erasing: dict[int, tuple[float, float]] = {}  # by project: when it began, and when it is next due
 
     def run(self) -> None:
         wake, swept, images_swept = self._backend.work["tidy"], time.monotonic(), time.monotonic()
@@ -49,17 +49,22 @@ class Janitor:
                     images_swept = swept if with_images else images_swept
             except Exception:
                 log.exception("Tidying failed; it will be tried again")
-            wake.wait(_SWEEP_SECONDS)
+            dues = [due - time.monotonic() for _, due in self._erasing.values()]
+            wake.wait(max(min([*dues, _SWEEP_SECONDS]), 1))
 
     def purge_deleted_projects(self) -> None:
         backend = self._backend
         with backend.db.read() as connection:
             deleted = connection.execute(select(projects.c.id, projects.c.uid).where(projects.c.name.is_(None))).all()
+        now = time.monotonic()
+        self._erasing = {project.id: self._erasing.get(project.id, (now, now)) for project in deleted}
         for project in deleted:
+            began, due = self._erasing[project.id]
+            if due > now:
+                continue
             # Work that was under way may still write a file, so the row stays a while and all is cleared again.
-            waited = time.monotonic() - self._emptied.setdefault(project.id, time.monotonic())
-            if erasure.erase(backend, project) and waited >= self._grace:
-                del self._emptied[project.id]
+            self._erasing[project.id] = began, now + min(1 + 2 * (now - began), _SWEEP_SECONDS)
+            if erasure.erase(backend, project) and now - began >= self._grace:
                 with backend.db.write() as connection:
                     connection.execute(delete(projects).where(projects.c.id == project.id))
 

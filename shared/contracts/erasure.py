@@ -31,10 +31,10 @@ class Caches:
         self._store = store
 
     def forget(self, request: Erased) -> Nothing:
-        cache.evict(lambda key: key.startswith(tuple(request.keys)))
+        if cache.evict(lambda key: key.startswith(tuple(request.keys))):
+            gc.collect()  # a cycle may hold a model or a mapped file
         for key in request.keys:
             self._store.forget(key)
-        gc.collect()  # a cycle may hold a mapped file
         return Nothing()
 
     def prune(self) -> None:
