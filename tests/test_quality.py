@@ -79,3 +79,7 @@ def test_scouting_takes_the_same_turns_whatever_the_batch_size_and_a_falling_sha
     singly = [asked for asked in range(900) if len(scouting.turns(asked, 1))]
     assert singly == scouting.turns(0, 900).tolist()
     assert (np.searchsorted(singly, 36), len(singly)) == (9, 45)
+
+
+def test_a_geometry_stored_without_its_landmarks_rows_stands_on_the_first_rows():
+    assert sorted(geometry_of(blobs()[1]).landmark_rows) == list(range(60))

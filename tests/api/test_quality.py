@@ -1,9 +1,12 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.client import ok, refusal
 from tests.support.palette import blobs, picture, pictures, tagged, tags_of, truth
+from whichnext import Client
 
 WRONG = {"a/3": "b", "b/7": "c", "c/11": "a"}
 
@@ -223,3 +226,16 @@ def test_many_classes_with_any_names_make_a_bounded_number_of_series(deployment)
     shares = {key[1]: value for key, value in series(project).items() if key[2] == "traffic"}
     assert len(shares) == 21
     assert (shares[names[0]], shares["57"], shares[" others"]) == (0.5, 0.5, 0)
+
+
+def test_the_client_reads_whole_groups_and_reviews_labels(mislabelled):
+    vector = blobs()[1][0]
+    mislabelled.add([f"copy/{index}" for index in range(120)], np.tile(vector, (120, 1)))
+    with Client(mislabelled.server, token=mislabelled.headers["authorization"].split()[1]) as client:
+        project = client.project(mislabelled.name)
+        assert len(next(project.duplicates()).images) == 121
+        assert project.confirm(["a/3", "b/7"]) == 2
+        project.unconfirm("b/7")
+        assert {issue.id for issue in project.label_issues(2)} == {"b/7", "c/11"}
+        assert [image.id for image in project.novel(prefix="copy/119")] == ["copy/119"]
+        assert not project.novel(added_after=datetime.now(UTC))

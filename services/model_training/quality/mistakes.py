@@ -49,7 +49,7 @@ def _of_classes(data: TrainingSet) -> tuple[Array, Array]:
     for _ in range(2):
         shares = beliefs.mean(axis=0)
         local = (process(beliefs - shares) + shares).T
-        cues = [np.log(local + np.sqrt(local**2 + 0.04))]  # a soft logarithm, as regression strays below zero
+        cues = [np.log(local + np.sqrt(local**2 + 0.01))]  # a soft logarithm, as regression strays below zero
         # The centres see what a neighbourhood cannot: that a label is absurd, and not merely the second best.
         for features in np.hsplit(points.features[:, : 2 * points.width], 2):
             sums = beliefs.T @ features
@@ -58,7 +58,8 @@ def _of_classes(data: TrainingSet) -> tuple[Array, Array]:
         weights, error = _weights(stacked, data.labels, weights, error)
         logits = np.tensordot(weights, stacked, 1)
         logits[data.labels, each] += np.log((1 - error) / error * (data.classes - 1))
-        beliefs = np.ascontiguousarray(softmax(logits, axis=0).T)
+        # Halved, or a wrong label would convert its near duplicates, which would then vouch for it.
+        beliefs = np.ascontiguousarray(softmax(logits / 2, axis=0).T)
     kept = logits[data.labels, each]
     logits[data.labels, each] = -np.inf
     return logsumexp(logits, axis=0) - kept, logits.argmax(axis=0)
@@ -90,7 +91,7 @@ def _weights(cues: Array, labels: Array, weights: Array, error: float) -> tuple[
     count, classes = cues.shape[:2]
     sample = np.random.default_rng(0).permutation(len(labels))[: max(_FITTED_SCORES // classes, 200)]
     cues, labels, each = np.ascontiguousarray(cues[:, :, sample]), labels[sample], np.arange(len(sample))
-    firmness, own = (2 / _BELIEF[:count]) ** 2, cues[:, labels, each]
+    firmness, own = (1.2 / _BELIEF[:count]) ** 2, cues[:, labels, each]
     for _ in range(8):
         chances = softmax(np.tensordot(weights.astype(np.float32), cues, 1), axis=0)
         agreeing = chances[labels, each]
