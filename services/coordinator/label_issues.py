@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, Text, cast, delete, exists, insert, select
 
-from whichnext.services.coordinator import browsing, history, pool, records, spaces
+from whichnext.services.coordinator.auditing import blind
+from whichnext.services.coordinator import history, pool, records, spaces
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.quality_tables import confirmations
@@ -80,10 +81,10 @@ def withdraw(backend: Backend, project: Project, name: str, receipt: Receipt) ->
 
 
 def at_rows(connection: Connection, project: Project, version: Record, rows: list[int]) -> dict[int, Record]:
-    """The images that still have these rows of a version's vectors, as `browsing.listed` gives them."""
+    """The images that still have these rows of a version's vectors, as `blind.listed` gives them."""
     if project.space.id != version.space_id:
         raise Conflict("The images are being embedded again for a new encoder. Try again when that is done.")
-    query = browsing.listed().where(images.c.project_id == project.id, images.c.row.in_(rows))
+    query = blind.listed(connection, project.id).where(images.c.project_id == project.id, images.c.row.in_(rows))
     return {image.row: image for image in connection.execute(query)}
 
 

@@ -14,7 +14,7 @@ from whichnext.shared.errors import Conflict
 
 
 def find(backend: Backend, trainer: Trainer, project: Project, only: Filter, limit: int, links: Links) -> NovelImages:
-    """Among the images that the next batch would be chosen from."""
+    """Among the images that the next batch would be chosen from, except those that an audit must judge blind."""
     version = trainer.version(project)
     if version is None or not version.can_predict:
         raise Conflict(versions.NOTHING_TO_GO_ON)
@@ -29,7 +29,7 @@ def find(backend: Backend, trainer: Trainer, project: Project, only: Filter, lim
     with backend.db.read() as connection:
         project = records.reload(connection, project.id)
         found = at_rows(connection, project, version, rows[worst].tolist())
-    kept = [at for at in worst if rows[at] in found]
+    kept = [at for at in worst if rows[at] in found and not found[rows[at]].blind]
     described = browsing.described(project, links, [found[rows[at]] for at in kept])
     items = [
         NovelImage(

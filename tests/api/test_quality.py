@@ -159,7 +159,7 @@ def test_a_class_that_nobody_named_is_flagged_listed_and_offered(external):
     listed = ok(external.get("novel", params={"limit": 20}))["items"]
     assert {item["id"] for item in listed[:4]} == set(ids[300:304])
     assert [item["novel"] for item in listed[3::16]] == [True, False]
-    assert "d" in map(truth, external.ids(4, lease_seconds=0))
+    assert "d" in map(truth, external.ids(3, lease_seconds=0))
     fresh = blobs(100, "abcd", dimensions=24, seed=1)[1].tolist()
     flagged = [item["novel"] for item in external.predict(vectors=fresh)]
     assert np.mean(flagged[:300]) < 0.03
@@ -239,3 +239,12 @@ def test_the_client_reads_whole_groups_and_reviews_labels(mislabelled):
         assert {issue.id for issue in project.label_issues(2)} == {"b/7", "c/11"}
         assert [image.id for image in project.novel(prefix="copy/119")] == ["copy/119"]
         assert not project.novel(added_after=datetime.now(UTC))
+
+
+def test_the_novel_list_says_nothing_of_images_that_an_audit_is_waiting_for(external):
+    ids, vectors = blobs()
+    external.add(ids, vectors)
+    external.label(ids[::10])
+    ok(external.post("audits", json={"n": 20}))
+    audited = set(external.ids(20, lease_seconds=0))
+    assert {item["id"] for item in ok(external.get("novel"))["items"]} == set(ids) - set(ids[::10]) - audited

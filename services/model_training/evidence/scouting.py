@@ -13,12 +13,13 @@ NOBODY = -1
 _STRANGE = 2.0  # in steps of a `Ruler`, summed over the signs
 _SAME_GROUP = 0.8  # the cosine between smoothed features
 _LOOKED_AT = 256
+_FIRST_LABELS = 9  # are worth too much to the classes that are known
 
 
 def turns(asked: int, count: int) -> Array:
-    """Which of the next so many questions scout: every fourth at first, and then 1.5 √n of the first n."""
+    """Which of the next so many questions scout: every third, until 1.5 √n of the first n have."""
     before = asked + np.arange(count + 1)
-    return np.flatnonzero(np.diff(np.minimum(before // 4, np.floor(1.5 * np.sqrt(before)))))
+    return np.flatnonzero(np.diff(np.minimum(np.maximum(before - _FIRST_LABELS, 0) // 3, np.floor(1.5 * np.sqrt(before)))))
 
 
 def strangeness(candidates: Points, scores: Array, apart: Array, *, tagged: bool) -> Array:
