@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection, Text, cast, delete, exists, insert, select
 
-from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator import history, pool, records, spaces
+from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.quality_tables import confirmations

@@ -19,7 +19,9 @@ _FIRST_LABELS = 9  # are worth too much to the classes that are known
 def turns(asked: int, count: int) -> Array:
     """Which of the next so many questions scout: every third, until 1.5 √n of the first n have."""
     before = asked + np.arange(count + 1)
-    return np.flatnonzero(np.diff(np.minimum(np.maximum(before - _FIRST_LABELS, 0) // 3, np.floor(1.5 * np.sqrt(before)))))
+    return np.flatnonzero(
+        np.diff(np.minimum(np.maximum(before - _FIRST_LABELS, 0) // 3, np.floor(1.5 * np.sqrt(before))))
+    )
 
 
 def strangeness(candidates: Points, scores: Array, apart: Array, *, tagged: bool) -> Array:
