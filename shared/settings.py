@@ -19,6 +19,9 @@ class Settings:
     data: Path = field(default_factory=lambda: platformdirs.user_data_path("whichnext", appauthor=False))
     cache: Path = field(default_factory=lambda: platformdirs.user_cache_path("whichnext", appauthor=False))
     weights: Path | None = None
+    device: str = "auto"
+    runtime: str = "auto"
+    cores: int | None = None
     encoder: str = DEFAULT_ENCODER
     host: str = "127.0.0.1"
     allow_host: tuple[str, ...] = ()
@@ -32,6 +35,10 @@ class Settings:
     feature_extraction_url: str | None = None
     model_training_url: str | None = None
     query_strategy_url: str | None = None
+    dask_url: str | None = None
+    dask_ca: str | None = None
+    dask_cert: str | None = None
+    dask_key: str | None = None
 
     def own_data(self) -> Path:
         """The data folder, created so that only its owner can enter."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.roots import Roots
+from whichnext.shared.cluster import Cluster
 from whichnext.shared.contracts.detection import Detection
 from whichnext.shared.contracts.exploration import Exploration
 from whichnext.shared.contracts.extraction import FeatureExtraction
@@ -32,6 +33,7 @@ class Backend:
     encoder_graphs: EncoderGraphs
     model_graphs: ModelGraphs
     replicas: tuple[Replicas, ...] = ()  # of the worker services that run elsewhere
+    cluster: Cluster | None = None
     stopping: threading.Event = field(default_factory=threading.Event)
     # By kind of job: set when there is a new one.
     work: defaultdict[str, threading.Event] = field(default_factory=lambda: defaultdict(threading.Event))

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection, delete, select
 
 from whichnext.services.coordinator import admission, encoders, jobs, pool, records, sources, spaces, stored_vectors
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.cluster_embedding import ClusterStep, Outcome
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.records import Project, Record, Space
@@ -18,6 +20,7 @@ from whichnext.shared.errors import BadImage, Conflict
 
 _STEP_SECONDS = 1.5
 _STEP_IMAGES = (16, 512)
+_CLUSTER_STEP_SECONDS = 60  # workers idle at the end of each, until the slowest is done
 _SAMPLE_WAIT_SECONDS = 0.2
 
 Loader = Callable[[], bytes | str]
@@ -93,32 +96,65 @@ class Embedder:
             with backend.db.write() as connection:
                 jobs.change(connection, job.id, run_after=time.time() + _SAMPLE_WAIT_SECONDS)
             return
-        with backend.db.read() as connection:
-            found = _next_waiting(connection, project, job.progress.get("step", _STEP_IMAGES[0]))
-        results: list[Array | str] = []
-        started = time.monotonic()
-        if found and project.space.info and not project.space.external:
-            results = vectors_of(backend, project.space, project.space.info, loaders(project, found), urgent=False)
-        pairs = list(zip(found, results, strict=False))
-        good = [(image, result) for image, result in pairs if not isinstance(result, str)]
-        key = spaces.write_shard(backend, project, np.stack([vector for _, vector in good])) if good else None
-        step = int(np.clip(len(found) * _STEP_SECONDS / max(time.monotonic() - started, 0.01), *_STEP_IMAGES))
+        step, outcomes = job.progress.get("step", _STEP_IMAGES[0]), []
+        waiting = partial(self._waiting, project)
+        if backend.cluster and waiting(1):
+            # A fit on a small pool may be outgrown, which only the start of a step notices.
+            seconds = 0 if encoders.may_refit(project) else _CLUSTER_STEP_SECONDS
+            step = ClusterStep(backend, backend.cluster, project, waiting, partial(self._record, project)).run(
+                seconds, step
+            )
+        else:
+            found, started = waiting(min(step, _STEP_IMAGES[1])), time.monotonic()
+            outcomes = [self._embedded(project, found)]
+            fitting = len(found) * _STEP_SECONDS / max(time.monotonic() - started, 0.01)
+            step = min(int(np.clip(fitting, *_STEP_IMAGES)), 4 * len(found) + 8)
 
-        with backend.db.write() as connection:
-            _fail(connection, [(image, result) for image, result in pairs if isinstance(result, str)])
-            if key:
-                attach(connection, project, key, [image for image, _ in good])
-            records.change(connection, project.id, problem=None)
-            project = records.reload(connection, project.id)
+        def end(connection: Connection, project: Project) -> None:
             if pool.is_embedding(connection, project):
-                jobs.change(connection, job.id, run_after=time.time(), progress={"step": min(step, 4 * len(found) + 8)})
+                jobs.change(connection, job.id, run_after=time.time(), progress={"step": step})
             else:
                 connection.execute(delete(schema.jobs).where(schema.jobs.c.id == job.id))
                 spaces.pool_changed(connection, project.id)
-            imported = jobs.settle_imports(connection, project)
-        spaces.compact(backend, project)
-        if imported or any(image.answer == Answer.LABELED for image in found):
+
+        self._record(project, outcomes, end)
+
+    def _waiting(self, project: Project, count: int) -> list[Record]:
+        with self._backend.db.read() as connection:
+            return _next_waiting(connection, project, count) if project.space.info else []
+
+    def _embedded(self, project: Project, found: list[Record]) -> Outcome:
+        backend, space = self._backend, project.space
+        if not (found and space.info):
+            return Outcome(None)
+        pairs = list(
+            zip(found, vectors_of(backend, space, space.info, loaders(project, found), urgent=False), strict=True)
+        )
+        good = [(image, result) for image, result in pairs if not isinstance(result, str)]
+        key = spaces.write_shard(backend, project, np.stack([vector for _, vector in good])) if good else None
+        failed = [(image, result) for image, result in pairs if isinstance(result, str)]
+        return Outcome(key, [image for image, _ in good], failed)
+
+    def _record(
+        self, project: Project, outcomes: list[Outcome], end: Callable[[Connection, Project], None] | None = None
+    ) -> bool:
+        """False if the project has gone over to another space."""
+        with self._backend.db.write() as connection:
+            for outcome in outcomes:
+                if records.reload(connection, project.id).space.id == project.space.id:
+                    _fail(connection, outcome.failed)
+                if outcome.key:
+                    attach(connection, project, outcome.key, outcome.good)
+            records.change(connection, project.id, problem=None)
+            now = records.reload(connection, project.id)
+            if end:
+                end(connection, now)
+            imported = jobs.settle_imports(connection, now)
+        spaces.compact(self._backend, now)
+        tried = (image for outcome in outcomes for image in (*outcome.good, *(image for image, _ in outcome.failed)))
+        if imported or any(image.answer == Answer.LABELED for image in tried):
             self._retrain(project.id)
+        return now.space.id == project.space.id
 
 
 def _next_waiting(connection: Connection, project: Project, count: int) -> list[Record]:

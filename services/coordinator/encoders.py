@@ -19,7 +19,8 @@ _GROWTH = 4  # any other is made again once the pool is this many times as large
 
 def catalog(backend: Backend) -> Catalog:
     external = Member(name=EXTERNAL, description="The caller sends the vectors.")
-    return Catalog(items=[*backend.extraction.catalog(Nothing()).items, external])
+    own = backend.extraction.catalog(Nothing())
+    return Catalog(items=[*own.items, external], device=own.device)
 
 
 def check(backend: Backend, config: ProjectConfig, given: set[str]) -> None:
@@ -44,7 +45,7 @@ def foreseen(backend: Backend, config: ProjectConfig) -> EncoderInfo | None:
 
 def look_again(backend: Backend, connection: Connection, project: Project) -> None:
     """Have the embedding job find out whether a file that the options name has changed."""
-    if project.space.info and project.space.encoder.options:
+    if project.space.info and (project.space.encoder.options or project.space.prepared.keys):
         jobs.queue(backend, connection, project.id, jobs.EMBED, {})
 
 
@@ -80,12 +81,16 @@ def up_to_date(backend: Backend, project: Project) -> Project | None:
     return spaces.identified(backend, project, backend.extraction.describe(encoder))
 
 
+def may_refit(project: Project) -> bool:
+    return project.space.prepared.pool > 0 and project.space.prepared.sample < _ENOUGH
+
+
 def _with_files(backend: Backend, encoder: EncoderChoice) -> tuple[EncoderChoice, Needs]:
     """With a fresh copy of each file that the options name. Where one has gone, its last copy serves."""
     needs, keys = backend.extraction.needs(encoder), dict(encoder.prepared.keys)
     for part, path in needs.files.items():
         try:
-            keys[part] = preparation.copied(backend.store, backend.roots.resolve(path))
+            keys[part] = preparation.copied(backend.store, backend.roots.resolve(path), backend.roots.resolve)
         except (Forbidden, Invalid):
             if part not in keys:
                 raise

@@ -152,7 +152,7 @@ def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest:
         if newest and newest.names and newest.space_id == project.space.id:
             known.update(zip(newest.classes, backend.store.map_matrix(newest.names), strict=True))
         if missing := [name for name in names if name not in known]:
-            reply = backend.extraction.embed_names(NamesRequest(encoder=project.space.encoder, names=missing))
+            reply = backend.extraction.embed_names(NamesRequest(encoder=project.space.prepared_encoder, names=missing))
             known.update(zip(missing, reply.vectors, strict=True))
         backend.store.put_matrix(key, np.stack([known[name] for name in names]))
     return key

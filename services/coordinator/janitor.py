@@ -6,7 +6,7 @@ from itertools import islice
 
 from sqlalchemy import Connection, delete, select
 
-from whichnext.services.coordinator import admission, detectors, erasure, jobs, receipts, records
+from whichnext.services.coordinator import admission, bulk_predictions, detectors, erasure, jobs, receipts, records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import projects, shards, spaces, versions
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 _SWEEP_SECONDS = 60
 _IMAGE_SWEEP_SECONDS = 3600
 _JOB_SECONDS = 7 * 24 * 3600
-_DERIVED = ("vectors", "geometry", "names", "models", "evidence", "exports", detectors.FOLDER)
+_DERIVED = ("vectors", "geometry", "names", "models", "evidence", "exports", bulk_predictions.FOLDER, detectors.FOLDER)
 
 
 class Janitor:
@@ -85,6 +85,7 @@ class Janitor:
         for project in alive:
             old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
             with backend.db.read() as connection:
+                old = bulk_predictions.unneeded(connection, project, old)
                 unnamed |= detectors.unneeded(connection, project, old - _named_files(connection, project))
             if with_images:
                 self._sweep_images(project)

@@ -28,7 +28,7 @@ from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared import limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
-from whichnext.shared.arrays import Array, largest
+from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import NOVEL, PredictRequest, Probabilities
 from whichnext.shared.errors import Conflict, TooLarge, WhichnextError
 from whichnext.shared.s3 import SCHEME, read_ahead
@@ -142,12 +142,7 @@ def describe(
     for name, vector, one in zip(encoded.ids, encoded.vectors, scored, strict=True):
         item = Prediction(id=printable(name), error=printable(vector) if isinstance(vector, str) else None)
         if one is not None and version is not None:
-            row = one.scores
-            shown = np.arange(len(row)) if top_k is None else largest(row, top_k)
-            item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), row[shown].tolist(), strict=True)}
-            verdict = verdicts.verdict(version, row, top_k)
-            item.label = verdict.label if verdict.labels is None else None
-            item.labels, item.confidence = verdict.labels, verdict.confidence
+            verdicts.fill(item, version, one.scores, top_k)
             item.novel, item.novelty = one.novelty >= NOVEL, one.novelty
         items.append(item)
     return items

@@ -45,7 +45,9 @@ class Space:
     @property
     def prepared_encoder(self) -> EncoderChoice:
         """What to ask for, to get vectors of this space."""
-        return self.encoder.model_copy(update={"prepared": self.prepared})
+        return self.encoder.model_copy(
+            update={"prepared": self.prepared, "keep": self.info.identity if self.info else ""}
+        )
 
     @property
     def external(self) -> bool:

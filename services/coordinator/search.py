@@ -58,7 +58,7 @@ def _of_words(backend: Backend, project: Project, views: list[View], text: str) 
             f"The encoder {project.space.encoder.name!r} cannot read words. "
             "Search by a similar image, or use siglip2-base."
         )
-    vectors = backend.extraction.embed_names(NamesRequest(encoder=project.space.encoder, names=[text])).vectors
+    vectors = backend.extraction.embed_names(NamesRequest(encoder=project.space.prepared_encoder, names=[text])).vectors
     return sum(view.size for view in views[:position]), vectors[0]
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from whichnext.services.coordinator import (
+    bulk_predictions,
     detectors,
     home_folder,
     imports,
@@ -56,6 +57,8 @@ class Coordinator:
         for thread in self._threads:
             thread.join(_STOP_SECONDS)  # one that is downloading may take longer, and its job resumes anyway
         self.trainer.close()
+        if self.backend.cluster:
+            self.backend.cluster.close()
         self.backend.db.close()
         for replicas in self.backend.replicas:
             replicas.close()
@@ -73,6 +76,7 @@ class Coordinator:
         self._spawn(partial(jobs.work, backend, jobs.RULES, partial(rules.step, backend, self.trainer.retrain)))
         self._spawn(partial(study_machine.work, backend))
         self._spawn(partial(jobs.work, backend, jobs.AUDIT, partial(settling.step, backend)))
+        self._spawn(partial(jobs.work, backend, bulk_predictions.KIND, partial(bulk_predictions.step, backend)))
         self._spawn(Janitor(backend).run)
         for replicas in backend.replicas:
             self._spawn(partial(replicas.watch, backend.stopping))

@@ -21,7 +21,7 @@ def for_encoder(project: Project, image: Record) -> bytes | str:
     """The key of a stored file. A file in place travels as bytes, so that workers need no access to its folder."""
     if image.digest is None:
         raise BadImage("Only a vector of another encoder was sent for this image. Upload its file.")
-    return _unchanged(image) if image.path else project.image_key(image.digest)
+    return unchanged(image) if image.path else project.image_key(image.digest)
 
 
 def loaders(project: Project, found: Sequence[Record]) -> list[Callable[[], bytes | str]]:
@@ -46,7 +46,7 @@ def picture(backend: Backend, image_id: int, size: int | None) -> tuple[bytes, s
     if image is None or image.digest is None:
         raise NotFound("This image was deleted.")
     try:
-        data = _unchanged(image) if image.path else backend.store.get(image_key(image.uid, image.digest))
+        data = unchanged(image) if image.path else backend.store.get(image_key(image.uid, image.digest))
     except BadImage as error:
         raise Gone("The file has changed or moved since it was imported. Import it again with `replace`.") from error
     if size is None and (media_type := decoding.browser_type(data)):
@@ -60,7 +60,7 @@ def picture(backend: Backend, image_id: int, size: int | None) -> tuple[bytes, s
     return buffer.getvalue(), "image/jpeg"
 
 
-def _unchanged(image: Record) -> bytes:
+def unchanged(image: Record) -> bytes:
     """The digest also keeps a link swapped in later from exposing a file outside the roots."""
     data = places.read_image(places.place_of(image.path))
     if store.digest(data) != image.digest:

@@ -69,7 +69,7 @@ def _run(backend: Backend, job: Record) -> None:
 def _name_vectors(backend: Backend, project: Project, classes: list[str]) -> str | None:
     if not (project.space.info and project.space.info.reads_names and project.config.use_names):
         return None
-    key, request = _scratch_key(project), NamesRequest(encoder=project.space.encoder, names=classes)
+    key, request = _scratch_key(project), NamesRequest(encoder=project.space.prepared_encoder, names=classes)
     backend.store.put_matrix(key, backend.extraction.embed_names(request).vectors)
     return key
 

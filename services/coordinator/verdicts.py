@@ -4,6 +4,7 @@ import numpy as np
 
 from whichnext.services.coordinator.records import Record
 from whichnext.shared.api.labelling import Suggestion
+from whichnext.shared.api.models import Prediction
 from whichnext.shared.arrays import Array, largest
 
 
@@ -42,3 +43,12 @@ def verdict(version: Record, scores: Array, top_k: int | None = None) -> Suggest
     return Suggestion(
         label=next(iter(names), None), labels=names if version.task == "multi" else None, confidence=confidence
     )
+
+
+def fill(item: Prediction, version: Record, scores: Array, top_k: int | None) -> None:
+    """Writes one image's scores and verdict into `item`."""
+    shown = np.arange(len(scores)) if top_k is None else largest(scores, top_k)
+    item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), scores[shown].tolist(), strict=True)}
+    found = verdict(version, scores, top_k)
+    item.label = found.label if found.labels is None else None
+    item.labels, item.confidence = found.labels, found.confidence

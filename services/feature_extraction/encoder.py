@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from PIL import Image
 
+from whichnext.services.feature_extraction.device import Device
 from whichnext.services.feature_extraction.streams import Streams
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
@@ -19,6 +20,19 @@ class Encoder(Protocol):
 
     def encode(self, image: Image.Image) -> Array:
         """One vector for an upright picture in mode L or RGB. Several threads call this at once."""
+
+
+class Batches(Protocol):
+    def start(self, image: Image.Image) -> Callable[[], Array]:
+        """Hands the picture to a device, and gives what to call for its vector."""
+
+
+def started(encoder: Encoder, image: Image.Image) -> Callable[[], Array]:
+    """While a device works on this picture, the caller can decode the next."""
+    if hasattr(encoder, "start"):
+        return cast(Batches, encoder).start(image)
+    vector = encoder.encode(image)
+    return lambda: vector
 
 
 @runtime_checkable
@@ -35,6 +49,8 @@ class Resources:
     options: Any = field(default_factory=NoOptions)  # of the kind's own class
     file: Path | None = None  # the one that the options name, where this process can read it
     fitted: dict[str, Array] | None = None  # None until there is a pool to fit on
+    device: Device = field(default_factory=Device)
+    precision: str | None = None  # what the kind's `precision` gave
 
 
 @dataclass(frozen=True)
@@ -52,3 +68,5 @@ class EncoderKind:
     options: type[NoOptions] = NoOptions
     file: Callable[[Any], str | None] = lambda _: None  # the path that these options name, if any
     fitting: Fitting | None = None
+    # Of a kind that can use a GPU: from its options, the device, and the precision that the pool has if any.
+    precision: Callable[[Any, Device, str | None], str | None] | None = None

@@ -1,12 +1,12 @@
 """Cropping and tiling, for targets too small to survive scaling the whole picture down."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
 from PIL import Image
 
-from whichnext.services.feature_extraction.encoder import Encoder
+from whichnext.services.feature_extraction.encoder import Encoder, started
 from whichnext.shared.arrays import Array, unit
 from whichnext.shared.contracts.extraction import EncoderInfo, Framing, View
 from whichnext.shared.decoding import decode
@@ -37,8 +37,11 @@ class Framed:
             ]
         self.info = EncoderInfo(identity=identity, views=views)
 
-    def encode(self, data: bytes) -> Array:
-        whole, *tiles = map(self._encoder.encode, pictures(data, self._framing))
+    def start(self, data: bytes) -> Callable[[], Array]:
+        vectors = [started(self._encoder, picture) for picture in pictures(data, self._framing)]
+        return lambda: self._joined(*(vector() for vector in vectors))
+
+    def _joined(self, whole: Array, *tiles: Array) -> Array:
         if not tiles:
             return whole
         views = self._encoder.info.views

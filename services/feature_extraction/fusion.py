@@ -1,9 +1,11 @@
 """Several encoders' vectors, end to end."""
 
+from collections.abc import Callable
+
 import numpy as np
 from PIL import Image
 
-from whichnext.services.feature_extraction.encoder import Encoder
+from whichnext.services.feature_extraction.encoder import Encoder, started
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
 
@@ -17,4 +19,8 @@ class Fusion:
         )
 
     def encode(self, image: Image.Image) -> Array:
-        return np.concatenate([part.encode(image) for part in self._parts])
+        return self.start(image)()
+
+    def start(self, image: Image.Image) -> Callable[[], Array]:
+        vectors = [started(part, image) for part in self._parts]
+        return lambda: np.concatenate([vector() for vector in vectors])

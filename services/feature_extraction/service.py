@@ -1,18 +1,21 @@
 """The feature-extraction service."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from whichnext.services.feature_extraction.device import Device
 from whichnext.services.feature_extraction.encoder import Encoder, Fitting, ReadsNames, Resources
 from whichnext.services.feature_extraction.framing import Framed, pictures
 from whichnext.services.feature_extraction.fusion import Fusion
 from whichnext.services.feature_extraction.parts import Part, parts_of
 from whichnext.services.feature_extraction.registry import ENCODERS
 from whichnext.services.feature_extraction.streams import Streams
-from whichnext.shared import metrics
+from whichnext.shared import metrics, preparation
 from whichnext.shared.arrays import Array
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.extraction import (
@@ -31,21 +34,26 @@ from whichnext.shared.contracts.wire import Catalog, Member, Nothing
 from whichnext.shared.errors import BadImage, Invalid, Unavailable
 from whichnext.shared.store import Store
 
+log = logging.getLogger(__name__)
+
 _IMAGES = metrics.counter("embedded_images", "Images that went through an encoder.", "outcome")
-_SECONDS = metrics.histogram("embedding_seconds", "Time to decode and encode one image.")
+_SECONDS = metrics.histogram("embedding_seconds", "Time to decode one image and, with onnxruntime, to encode it.")
 _HALF_MAX = float(np.finfo(np.float16).max)
 
 
 class FeatureExtractionService:
-    def __init__(self, store: Store, cache: Path, weights: Path | None = None) -> None:
+    def __init__(self, store: Store, cache: Path, weights: Path | None = None, device: Device | None = None) -> None:
         self._store = store
-        self._resources = Resources(weights, cache, Streams())
+        self._device = device = device or Device()
+        self._resources = Resources(weights, cache, Streams(device.cores), device=device)
         self._loaded: Recent[Encoder] = Recent(8)
         self._names: Recent[Array] = Recent(4, anonymous=True)
 
     def catalog(self, request: Nothing) -> Catalog:
         members = ENCODERS.members.items()
-        return Catalog(items=[Member(name=name, description=kind.description) for name, kind in members])
+        return Catalog(
+            items=[Member(name=name, description=kind.description) for name, kind in members], device=str(self._device)
+        )
 
     def needs(self, request: EncoderChoice) -> Needs:
         parts, files = parts_of(request).values(), {}
@@ -83,16 +91,20 @@ class FeatureExtractionService:
         encoder, info = self._framed(request.encoder)
         vectors = np.zeros((len(request.images), info.dimensions), np.float16)
 
-        def one(index: int) -> str | None:
+        def start(image: bytes | str) -> Callable[[], Array] | str:
             try:
-                vectors[index] = self._vector(encoder, request.images[index])
+                with _SECONDS.time():
+                    return encoder.start(self._bytes(image))
             except BadImage as error:
                 _IMAGES.labels("failed").inc()
                 return str(error)
-            _IMAGES.labels("embedded").inc()
-            return None
 
-        errors = self._resources.streams.map(one, range(len(vectors)), urgent=request.urgent)
+        results = self._resources.streams.map(start, request.images, urgent=request.urgent)
+        for index, result in enumerate(results):
+            if not isinstance(result, str):
+                vectors[index] = _checked(result())
+                _IMAGES.labels("embedded").inc()
+        errors = [result if isinstance(result, str) else None for result in results]
         return Embedded(encoder=info, vectors=vectors, errors=errors)
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
@@ -106,32 +118,39 @@ class FeatureExtractionService:
     def _bytes(self, image: bytes | str) -> bytes:
         return self._store.get(image) if isinstance(image, str) else image
 
-    def _vector(self, encoder: Framed, image: bytes | str) -> Array:
-        with _SECONDS.time():
-            vector = encoder.encode(self._bytes(image))
-        if not np.all(np.abs(vector) <= _HALF_MAX):
-            raise Unavailable(f"The encoder gave NaN or a number beyond {_HALF_MAX:.0f}. Check its weights.")
-        return vector
-
     def _framed(self, choice: EncoderChoice) -> tuple[Framed, EncoderInfo]:
         encoder = Framed(Fusion([*map(self._encoder, parts_of(choice).values())]), choice.framing)
         return encoder, encoder.info.model_copy(update={"prepared": choice.prepared})
 
     def _encoder(self, part: Part) -> Encoder:
-        own = part.file_among(self._resources.weights)
+        own, precision = part.file_among(self._resources.weights), part.precision(self._device)
 
         def load() -> Encoder:
-            resources = replace(self._resources, options=part.options, file=own)
+            resources = replace(self._resources, options=part.options, file=own, precision=precision)
             if part.path and not own:
                 if part.key is None:
                     raise Unavailable(f"{part.path} is not among the weights of the feature-extraction service.")
                 resources = replace(resources, file=self._store.local(part.key))
             elif part.key and part.kind.fitting:
                 resources = replace(resources, fitted=self._store.get_arrays(part.key)[0])
-            return part.kind.load(resources)
+            encoder = part.kind.load(resources)
+            if self._device.kind == "cuda":
+                log.info("%s runs on %s", part.name, getattr(encoder, "place", "cpu, as it has no code for a GPU"))
+            return encoder
 
-        source = (own.stat().st_size, own.stat().st_mtime_ns) if own else part.key
-        return self._loaded.get((part.name, part.options.model_dump_json(), source), load)
+        source = _state(own) if own else part.key
+        return self._loaded.get((part.name, part.options.model_dump_json(), source, precision), load)
+
+
+def _checked(vector: Array) -> Array:
+    if not np.all(np.abs(vector) <= _HALF_MAX):
+        raise Unavailable(f"The encoder gave NaN or a number beyond {_HALF_MAX:.0f}. Check its weights.")
+    return vector
+
+
+def _state(path: Path) -> tuple[tuple[int, int], ...]:
+    files = preparation.model_files(path, str(path)) if path.is_dir() else [path]
+    return tuple((state.st_size, state.st_mtime_ns) for state in map(Path.stat, files))
 
 
 def _fitted_part(choice: EncoderChoice, name: str) -> tuple[Part, Fitting]:

@@ -21,8 +21,8 @@ B = TypeVar("B")
 
 
 class Streams:
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(joblib.cpu_count(), "encoder")
+    def __init__(self, cores: int | None = None) -> None:
+        self._pool = ThreadPoolExecutor(cores or joblib.cpu_count(), "encoder")
         self._queue: queue.PriorityQueue[tuple[bool, int, Callable[[], Any], Future[Any]]] = queue.PriorityQueue()
         self._tickets = itertools.count()
 

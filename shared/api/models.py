@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from whichnext.shared import spreadsheet
 from whichnext.shared.api.base import Body, Items, optional
 from whichnext.shared.api.pool import Vector
 from whichnext.shared.contracts.wire import Options
@@ -50,6 +51,11 @@ class PredictInput(Body):
         return self
 
 
+class BulkPrediction(Body):
+    version: int | None = Field(default=None, ge=1, lt=2**31, description="By default the serving one.")
+    top_k: int | None = Field(default=None, ge=1, lt=2**31, description="As for /predict.")
+
+
 class Influence(BaseModel):
     name: str
     score: float = Field(description="The detector's.")
@@ -69,6 +75,11 @@ class Prediction(BaseModel):
     kept: bool | None = optional()
     kept_as: str | None = optional()
     reason: str | None = optional()
+
+    def cells(self) -> tuple[str, str]:
+        """The label and the confidence, for a CSV file."""
+        label = (self.label or "") if self.labels is None else spreadsheet.tags_cell(sorted(self.labels))
+        return label, "" if self.confidence is None else f"{self.confidence:.4f}"
 
 
 class Predictions(BaseModel):

@@ -9,6 +9,7 @@ from whichnext.shared.errors import Down, Unavailable, WhichnextError, listing
 from whichnext.shared.http.replicas import LOADING, QUICK, TRAINING, Replicas, ServiceClient, together
 
 EXTERNAL = "external"
+HUB_PREFIX = "hf:"
 
 _SMALLEST_PART = 2  # images
 
@@ -49,6 +50,7 @@ class EncoderChoice(Wire):
     options: Options = {}  # in a fusion, each part takes those that it declares
     framing: Framing = Framing()
     prepared: Prepared = Prepared()
+    keep: str = ""  # the identity of the vectors at hand, whose precision is kept on any device
 
 
 class Needs(Wire):

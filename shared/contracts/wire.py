@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 import msgpack
 import numpy as np
-from pydantic import BaseModel, ConfigDict, GetPydanticSchema, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, JsonValue
 from pydantic_core.core_schema import no_info_plain_validator_function
 
 from whichnext.shared.arrays import Array
@@ -48,6 +48,7 @@ class Member(Wire):
 
 class Catalog(Wire):
     items: list[Member]
+    device: str | None = Field(default=None, exclude_if=lambda device: device is None)  # that encoders run on
 
 
 def _pack_array(array: Any) -> Any:

@@ -1,6 +1,8 @@
 """Files to vectors without a coordinator."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -8,10 +10,12 @@ from pathlib import Path
 from whichnext.shared import preparation
 from whichnext.shared.arrays import Array
 from whichnext.shared.calls import in_calls
-from whichnext.shared.contracts.extraction import EmbedRequest, EncoderChoice, FeatureExtraction, Prepared
+from whichnext.shared.contracts.extraction import Embedded, EmbedRequest, EncoderChoice, FeatureExtraction, Prepared
 from whichnext.shared.errors import BadImage
 from whichnext.shared.folders import read_image_file
 from whichnext.shared.store import Store, digest
+
+_CALLS_AT_ONCE = 2
 
 
 def prepared(
@@ -54,8 +58,7 @@ def embed_files(
                 waiting[content] = [name]
                 yield content, data
 
-    for call in map(dict, in_calls(unknown())):
-        reply = extraction.embed(EmbedRequest(encoder=encoder, images=[*call.values()]))
+    for call, reply in _overlapped(extraction, encoder, map(dict, in_calls(unknown()))):
         for content, vector, error in zip(call, reply.vectors, reply.errors, strict=True):
             if error is None:
                 known[content] = vector
@@ -63,6 +66,19 @@ def embed_files(
         yield from settled
         settled.clear()
     yield from settled
+
+
+def _overlapped(
+    extraction: FeatureExtraction, encoder: EncoderChoice, calls: Iterator[dict[str, bytes]]
+) -> Iterator[tuple[dict[str, bytes], Embedded]]:
+    """One call is read and another decoded while the device works on a third."""
+    flying: deque[tuple[dict[str, bytes], Future[Embedded]]] = deque()
+    with ThreadPoolExecutor(_CALLS_AT_ONCE) as pool:
+        for call in calls:
+            landed = [(flying[0][0], flying.popleft()[1].result())] if len(flying) == _CALLS_AT_ONCE else []
+            flying.append((call, pool.submit(extraction.embed, EmbedRequest(encoder=encoder, images=[*call.values()]))))
+            yield from landed
+        yield from ((call, reply.result()) for call, reply in flying)
 
 
 def _digests(paths: list[Path]) -> Iterator[str]:

@@ -1,12 +1,18 @@
 """The one place where the services are put together, as classes in this process or as clients of others."""
 
+from collections.abc import Callable
+
 from fastapi import FastAPI
 
+from whichnext import cluster_tasks
+from whichnext.services.coordinator import shard_tasks
 from whichnext.services.coordinator.api.app import coordinator_app
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.roots import Roots
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.services.coordinator.shard_tasks import EmbedShard, PredictShard
+from whichnext.services.feature_extraction import device
 from whichnext.services.feature_extraction.graphs.service import EncoderGraphsService
 from whichnext.services.feature_extraction.service import FeatureExtractionService
 from whichnext.services.model_training.exploration import ExplorationService
@@ -14,8 +20,9 @@ from whichnext.services.model_training.graphs.service import ModelGraphsService
 from whichnext.services.model_training.particles.service import DetectionService
 from whichnext.services.model_training.service import ModelTrainingService
 from whichnext.services.query_strategy.service import QueryStrategyService
+from whichnext.shared.cluster import Address, Cluster
 from whichnext.shared.contracts.detection import Detection, DetectionClient
-from whichnext.shared.contracts.erasure import Caches, Erasure
+from whichnext.shared.contracts.erasure import Caches, Erased, Erasure
 from whichnext.shared.contracts.exploration import Exploration, ExplorationClient
 from whichnext.shared.contracts.extraction import FeatureExtraction, FeatureExtractionClient
 from whichnext.shared.contracts.graphs import EncoderGraphs, EncoderGraphsClient, ModelGraphs, ModelGraphsClient
@@ -31,7 +38,8 @@ from whichnext.shared.vector_table import VectorReader
 
 def feature_extraction(settings: Settings) -> FeatureExtraction:
     """In this process."""
-    return FeatureExtractionService(Store.of(settings), settings.cache, settings.weights)
+    chosen = device.choose(settings.device, settings.runtime, settings.cores)
+    return FeatureExtractionService(Store.of(settings), settings.cache, settings.weights, chosen)
 
 
 def encoder_graphs(settings: Settings) -> EncoderGraphs:
@@ -62,9 +70,21 @@ def coordinator(settings: Settings) -> Coordinator:
         model_graphs=ModelGraphsClient(training) if training else ModelGraphsService(store),
         strategy=QueryStrategyClient(strategy) if strategy else QueryStrategyService(store),
         replicas=tuple(filter(None, (extraction, training, strategy))),
+        cluster=Cluster(Address.of(settings), cluster_tasks.run) if settings.dask_url else None,
         db=Database(settings.database()),  # last, as nothing would close it if a later step failed
     )
     return Coordinator(backend)
+
+
+def cluster_handlers(settings: Settings) -> dict[str, Callable[[bytes], bytes]]:
+    """What a Dask worker does with each kind of task."""
+    store = Store.of(settings)
+    extraction, training = feature_extraction(settings), ModelTrainingService(store)
+    return {
+        shard_tasks.FORGET: lambda task: Caches(store).forget(Erased.unpack(task)).pack(),
+        shard_tasks.EMBED: lambda task: shard_tasks.embed(extraction, store, EmbedShard.unpack(task)).pack(),
+        shard_tasks.PREDICT: lambda task: shard_tasks.predict(training, store, PredictShard.unpack(task)).pack(),
+    }
 
 
 def public_app(running: Coordinator, settings: Settings) -> FastAPI:

@@ -1,16 +1,19 @@
 """Labels and models in and out, as files."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, OneFile, content_of, takes
+from whichnext.services.coordinator import bulk_predictions
+from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, Body, OneFile, content_of, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.exchange import export, intake, model_file
 from whichnext.services.coordinator.exchange.formats import FORMATS
 from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions, ModelInput
+from whichnext.shared.api.models import BulkPrediction
+from whichnext.shared.api.pool import Job
 
 router = APIRouter(tags=["exchange"])
 
@@ -42,6 +45,20 @@ def export_model(
     """The serving model as one ONNX file. A `portable` one has only standard operators, and agrees less closely."""
     file = model_file.write(call.backend, call.coordinator.trainer, call.project, version, start, portable)
     return _download(file.chunks, file.name, ANY_FILE, file.size)
+
+
+@router.post("/predictions", status_code=202, openapi_extra=takes(BulkPrediction, required=False))
+def predict_pool(call: ThisCall, body: Body) -> Job:
+    """Starts a job that predicts every image now in the pool, with one version."""
+    request, receipt = body.parse(BulkPrediction), call.receipt(202)
+    return bulk_predictions.start(call.backend, call.coordinator.trainer, call.project, request, receipt)
+
+
+@router.get("/predictions/{id}", response_class=Response)
+def pool_predictions(call: ThisCall, id: str, format: Literal["csv", "jsonl"] = "csv") -> Response:
+    """The result of a job that is done. `jsonl` also has the scores."""
+    chunks = bulk_predictions.result(call.backend, call.project, id, as_csv=format == "csv")
+    return _download(chunks, f"predictions.{format}", FORMATS[format].media_type)
 
 
 @router.post("/label-imports", openapi_extra=takes(None, ANY_FILE, MULTIPART))

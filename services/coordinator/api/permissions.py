@@ -11,6 +11,7 @@ from starlette.types import Scope
 from whichnext.services.coordinator.records import Project
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig
 from whichnext.shared.api.tokens import Role
+from whichnext.shared.contracts.extraction import HUB_PREFIX
 from whichnext.shared.errors import Forbidden
 from whichnext.shared.http.app import Policy
 from whichnext.shared.http.caller import Caller
@@ -132,7 +133,9 @@ def readable(caller: Caller, project: Project, request: T) -> T:
 
 
 def check_change(caller: Caller, now: ProjectConfig, change: ProjectChange) -> None:
-    """An encoder's options can name a file on the server."""
+    """An encoder's options can name a file on the server, and its name a folder or a download."""
+    if HUB_PREFIX in change.encoder and change.encoder != now.encoder:
+        _check_unlimited(caller, f"choose an `{HUB_PREFIX}` encoder")
     if change.encoder_options not in ({}, now.encoder_options):
         _check_unlimited(caller, "set `encoder_options`")
 

@@ -17,7 +17,7 @@ from whichnext.services.feature_extraction.streams import Streams
 from whichnext.services.feature_extraction.vit.encoders import VisionEncoder
 from whichnext.services.feature_extraction.vit.graph import MICROSOFT
 from whichnext.services.feature_extraction.vit.tower import SIDE
-from whichnext.shared.contracts.extraction import EncoderInfo
+from whichnext.shared.contracts.extraction import HUB_PREFIX, EncoderInfo
 from whichnext.shared.contracts.graphs import PIXELS, VECTORS, EncoderGraphRequest
 from whichnext.shared.errors import Conflict
 from whichnext.shared.graphs import Builder, declared, joined
@@ -66,15 +66,15 @@ class EncoderGraphsService:
         return info
 
     def _encoder(self, part: Part) -> tuple[VisionEncoder | Yolo, Path | None]:
-        file = part.file_among(self._resources.weights) or (
-            self._store.local(part.key) if part.path and part.key else None
-        )
-        if file or part.name not in _NO_GRAPH:
-            encoder = (
-                None if part.kind.fitting else part.kind.load(replace(self._resources, options=part.options, file=file))
+        if not (part.kind.fitting or part.name.startswith(HUB_PREFIX)):
+            file = part.file_among(self._resources.weights) or (
+                self._store.local(part.key) if part.path and part.key else None
             )
-            if isinstance(encoder, VisionEncoder | Yolo):
-                return encoder, file
+            if file or part.name not in _NO_GRAPH:
+                precision = part.precision(self._resources.device)
+                encoder = part.kind.load(replace(self._resources, options=part.options, file=file, precision=precision))
+                if isinstance(encoder, VisionEncoder | Yolo):
+                    return encoder, file
         raise Conflict(
             f"The encoder {part.name!r} {_NO_GRAPH.get(part.name, 'is Python code, not a graph')}. "
             "With `input=vectors` the file takes that encoder's vectors in place of pixels."

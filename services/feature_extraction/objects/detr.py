@@ -36,9 +36,11 @@ class Detr:
         self._classes = [index for index in range(len(labels)) if index not in _UNTRAINED]
         self._side = side
         torch.set_num_threads(1)  # there is a stream for each core
+        self.place = resources.device.for_torch(source.name)
         # Without instructions of its own, bfloat16 is slower than single precision.
-        precision = "bfloat16" if torch.cpu.get_capabilities().get("avx512_bf16") else "float32"
-        self._network = Network(Checkpoint(weights.file(source, CHECKPOINT)), getattr(torch, precision))
+        quick = self.place == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16")
+        precision = resources.precision or ("bfloat16" if quick else "float32")
+        self._network = Network(Checkpoint(weights.file(source, CHECKPOINT)), getattr(torch, precision), self.place)
         names = [labels[str(index)] for index in self._classes]
         self.info = EncoderInfo(
             identity=f"objects.{source.name}.{weights.digest(source)}.r{RECIPE}.{side}.{precision}",
@@ -60,7 +62,8 @@ def network_input(image: Image.Image, side: int) -> Array:
 class Network:
     """Matrix products run in `precision`. The transformer's running sums and norms stay in single precision."""
 
-    def __init__(self, checkpoint: Checkpoint, precision: torch.dtype) -> None:
+    def __init__(self, checkpoint: Checkpoint, precision: torch.dtype, place: str = "cpu") -> None:
+        self._place = place
         self._checkpoint = checkpoint
         self._precision = precision
         self._layers: dict[str, tuple[Tensor, Tensor]] = {}
@@ -70,8 +73,8 @@ class Network:
     @torch.inference_mode()
     def probabilities(self, pixels: Array) -> Array:
         """[100 boxes, classes], the last class being no object."""
-        grid = self._backbone(torch.from_numpy(pixels)[None].to(self._precision).permute(0, 3, 1, 2))
-        places = _positions(*grid.shape[2:])
+        grid = self._backbone(torch.from_numpy(pixels)[None].to(self._place, self._precision).permute(0, 3, 1, 2))
+        places = _positions(*grid.shape[2:]).to(self._place)
         seen = self._linear("model.input_projection", grid[0].flatten(1).T)
         for layer in (f"model.encoder.layers.{index}" for index in range(_LAYERS)):
             seen = self._attended(f"{layer}.self_attn", seen, places, seen, places)
@@ -82,7 +85,8 @@ class Network:
             boxes = self._attended(f"{layer}.encoder_attn", boxes, self._queries, seen, places)
             boxes = self._fed_forward(layer, boxes)
         boxes = self._norm("model.decoder.layernorm", boxes)
-        return functional.linear(boxes, *self._layer("class_labels_classifier", torch.float32)).softmax(dim=1).numpy()
+        scores = functional.linear(boxes, *self._layer("class_labels_classifier", torch.float32))
+        return scores.softmax(dim=1).cpu().numpy()
 
     def _backbone(self, x: Tensor) -> Tensor:
         x = functional.max_pool2d(self._convolved(x, "conv1", "bn1", 2).relu_(), 3, 2, 1)
@@ -135,7 +139,7 @@ class Network:
         return self._layers[name]
 
     def _read(self, name: str) -> Tensor:
-        return torch.tensor(self._checkpoint.tensor(name))
+        return torch.tensor(self._checkpoint.tensor(name), device=self._place)
 
 
 def _positions(height: int, width: int) -> Tensor:

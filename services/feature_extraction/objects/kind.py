@@ -5,16 +5,17 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
+from whichnext.services.feature_extraction.device import Device
 from whichnext.services.feature_extraction.encoder import Encoder, EncoderKind, Resources
 from whichnext.services.feature_extraction.objects.yolo import Yolo
+from whichnext.services.feature_extraction.precision import FLOAT, PrecisionOptions
 from whichnext.services.feature_extraction.vit.weights import Source
-from whichnext.shared.options import NoOptions
 
 DETR = Source("detr-resnet-50", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "830f5e2eeaad")
 DETR_SIDE = 480
 
 
-class ObjectsOptions(NoOptions):
+class ObjectsOptions(PrecisionOptions):
     detector: str = Field(default=DETR.repository, max_length=4096)  # or the path of a YOLO ONNX file
     side: int | None = Field(default=None, ge=64, le=1280, multiple_of=32)  # of the detector's input, in pixels
     names: tuple[str, ...] | None = None  # of a file's classes, in place of those in its metadata
@@ -51,9 +52,17 @@ def _load(resources: Resources) -> Encoder:
     return Detr(DETR, resources, options.side or DETR_SIDE)
 
 
+def _precision(options: ObjectsOptions, _device: Device, kept: str | None) -> str | None:
+    """None leaves it to DETR, which picks by the processor."""
+    if options.path:
+        return None
+    return FLOAT if options.precision == "float" else kept
+
+
 OBJECTS = EncoderKind(
     "The highest score of each kind of object, from DETR (167 MB, needs the torch extra) or your YOLO ONNX file.",
     _load,
     ObjectsOptions,
     file=lambda options: options.path,
+    precision=_precision,
 )

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
+from whichnext.services.feature_extraction.precision import FLOAT, INT8
 from whichnext.services.feature_extraction.vit.assembly import Range, write_graph
 from whichnext.services.feature_extraction.vit.graph import GRAPH_FILE, INPUT, WEIGHTS_FILE, Session, open_session
 from whichnext.services.feature_extraction.vit.tower import Tower
@@ -36,8 +37,8 @@ class Compiled:
     precision: str
 
 
-def compiled(tower: Tower, folder: Path, samples: Callable[[], Samples]) -> Compiled:
-    """The graph in `folder`, built first unless a whole one is there."""
+def compiled(tower: Tower, folder: Path, samples: Callable[[], Samples] | None) -> Compiled:
+    """The graph in `folder`, built first unless a whole one is there. Without samples, the float graph."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f"{folder.name}.lock")):
         record = folder / _RECORD
@@ -45,7 +46,7 @@ def compiled(tower: Tower, folder: Path, samples: Callable[[], Samples]) -> Comp
             log.info("Compiling %s for this machine, once", folder.name)
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            precision = _build(tower, folder, samples())
+            precision = _build(tower, folder, samples() if samples else None)
             for name in (GRAPH_FILE, WEIGHTS_FILE):
                 with (folder / name).open("r+b") as written:
                     os.fsync(written.fileno())
@@ -62,17 +63,20 @@ def _sizes(folder: Path) -> list[int]:
     return [path.stat().st_size for path in (folder / GRAPH_FILE, folder / WEIGHTS_FILE) if path.exists()]
 
 
-def _build(tower: Tower, folder: Path, samples: Samples) -> str:
+def _build(tower: Tower, folder: Path, samples: Samples | None) -> str:
+    if samples is None:
+        write_graph(tower, folder)
+        return FLOAT
     write_graph(tower, folder, probes=True)
     ranges, exact = _calibrate(folder, samples)
     write_graph(tower, folder, ranges)
     rounded = _vectors(open_session(folder), samples.check)
     cosine = float(np.sum(unit(exact[:, : tower.width]) * unit(rounded[:, : tower.width]), axis=1).mean())
     if cosine >= MIN_COSINE:
-        return "int8"
+        return INT8
     log.warning("int8 reaches a cosine of only %.3f on this processor; using the slower float graph", cosine)
     write_graph(tower, folder)
-    return "float32"
+    return FLOAT
 
 
 def _vectors(session: Session, values: list[Array]) -> Array:

@@ -1,6 +1,7 @@
 """The built-in transformer encoders."""
 
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,11 @@ import numpy as np
 from PIL import Image
 
 from whichnext.services.feature_extraction.encoder import Resources
+from whichnext.services.feature_extraction.precision import FLOAT
 from whichnext.services.feature_extraction.vit import dinov2, samples, siglip
 from whichnext.services.feature_extraction.vit.checkpoint import Checkpoint
 from whichnext.services.feature_extraction.vit.compiler import compiled, run
-from whichnext.services.feature_extraction.vit.graph import open_session
+from whichnext.services.feature_extraction.vit.graph import GRAPH_FILE, Session, cuda_session, open_session
 from whichnext.services.feature_extraction.vit.text import TextTower
 from whichnext.services.feature_extraction.vit.tower import SIDE, Tower
 from whichnext.services.feature_extraction.vit.weights import CHECKPOINT, TOKENIZER, Source, Weights
@@ -30,6 +32,8 @@ DINOV2_SMALL = Source(
 )
 DINOV2_BASE = Source("dinov2-base", "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", "d73036b56966")
 
+_TO_FLOAT = "The encoder option `precision=float` embeds it again, in a form that GPUs and CPUs share."
+
 PROMPTS = (
     "a photo of a {}.",
     "an image of {}",
@@ -44,6 +48,7 @@ class _Files:
     weights: Weights
     checkpoint: Checkpoint
     graph: Path  # where its vision tower is compiled to
+    resources: Resources
 
     @classmethod
     def of(cls, source: Source, resources: Resources) -> "_Files":
@@ -54,26 +59,50 @@ class _Files:
             weights,
             checkpoint,
             resources.cache / "graphs" / f"{source.name}.{weights.digest(source)}.r{RECIPE}",
+            resources,
         )
 
 
 class VisionEncoder:
     def __init__(self, files: _Files, tower: Tower, resample: Image.Resampling, *, reads_names: bool) -> None:
         """`resample` is the filter that the model was published with."""
-        graph, name = compiled(tower, files.graph, samples.pictures), files.source.name
-        self._session = open_session(graph.folder)
-        self.folder = graph.folder
+        name, device, precision = files.source.name, files.resources.device, files.resources.precision
+        self._session: Session | None = None
+        if precision == FLOAT and device.runtime == "torch":
+            from whichnext.services.feature_extraction.backbones import loading, network  # torch is optional
+
+            tower.block(0)  # names a damaged file
+            self._network = network.Network(name, loading.built_in(files.checkpoint.path, tower), device)
+            self.place = device.kind
+        else:
+            if precision == FLOAT:
+                graph = compiled(tower, files.graph.with_name(f"{files.graph.name}.{FLOAT}"), None)
+                self.place = device.kind
+            else:
+                if device.kind == "cuda":
+                    device.fall_back(f"This pool has int8 vectors of {name}, which no GPU makes. {_TO_FLOAT}")
+                graph = compiled(tower, files.graph, samples.pictures)
+                self.place = "cpu"
+            self.folder, precision = graph.folder, graph.precision
+            on_gpu = self.place == "cuda"
+            self._session = cuda_session(str(graph.folder / GRAPH_FILE)) if on_gpu else open_session(graph.folder)
         self.resample = resample
         meaning = View(name=name, size=tower.width, kind="meaning", reads_names=reads_names)
         textures = [
             View(name=f"{name}.{what}{passed}", size=tower.width, kind="texture") for passed, what in tower.taps
         ]
-        self.info = EncoderInfo(identity=f"{files.graph.name}.{graph.precision}", views=[meaning, *textures])
+        self.info = EncoderInfo(identity=f"{files.graph.name}.{precision}", views=[meaning, *textures])
 
     def encode(self, image: Image.Image) -> Array:
+        return self.start(image)()
+
+    def start(self, image: Image.Image) -> Callable[[], Array]:
         # No crop: a defect at the edge matters.
         pixels = image.resize((SIDE, SIDE), self.resample).convert("RGB")
-        return run(self._session, np.asarray(pixels, np.float32))
+        if self._session is None:
+            return self._network.start(np.asarray(pixels))
+        vector = run(self._session, np.asarray(pixels, np.float32))
+        return lambda: vector
 
 
 class Dinov2(VisionEncoder):

@@ -10,6 +10,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from whichnext.shared.arrays import Array
+from whichnext.shared.errors import Unavailable
 
 GRAPH_FILE = "graph.onnx"
 WEIGHTS_FILE = "weights.bin"
@@ -18,6 +19,7 @@ MICROSOFT = "com.microsoft"
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
+_CUDA = "CUDAExecutionProvider"
 _PAGE = 65536  # onnxruntime maps a tensor only from an offset that every platform can map
 
 
@@ -87,6 +89,24 @@ def open_session(folder: Path, *, brief: bool = False) -> Session:
     if brief:
         options.add_session_config_entry("session.disable_prepacking", "1")
     return Session(str(folder / GRAPH_FILE), options, providers=["CPUExecutionProvider"])
+
+
+def cuda_session(model: str | bytes) -> Session:
+    """Where CUDA fails, onnxruntime itself would go on with the CPU, when it loads and again when it runs."""
+    if _CUDA not in onnxruntime.get_available_providers():
+        raise Unavailable("onnxruntime-gpu is not installed in place of onnxruntime.")
+    _preload()
+    session = Session(model, session_options(), providers=[_CUDA, "CPUExecutionProvider"])
+    if _CUDA not in session.get_providers():
+        raise Unavailable("onnxruntime-gpu cannot load CUDA or cuDNN. Install onnxruntime-gpu[cuda,cudnn].")
+    session.disable_fallback()
+    return session
+
+
+@cache
+def _preload() -> None:
+    """The libraries from NVIDIA's wheels, which are not on the search path."""
+    onnxruntime.preload_dlls()
 
 
 @cache

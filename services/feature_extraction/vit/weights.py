@@ -35,17 +35,19 @@ class Weights:
         return _from_hub(source, name) if self.folder is None else _from_folder(self.folder, source, name)
 
     def digest(self, source: Source) -> str:
-        """What tells these weights from any others. Remembered, since hashing a checkpoint takes seconds."""
-        if self.folder is None:
-            return source.digest
-        path = self.file(source, CHECKPOINT)
-        state = path.stat()
-        key = hashlib.sha256(repr((path.resolve(), state.st_size, state.st_mtime_ns)).encode()).hexdigest()
-        note = self.cache / "digests" / key
-        if not note.exists():
-            with path.open("rb") as weights, whole_file(note) as file:
-                file.write(hashlib.file_digest(weights, "sha256").hexdigest()[:12].encode())
-        return note.read_text()
+        """What tells these weights from any others."""
+        return source.digest if self.folder is None else file_digest(self.file(source, CHECKPOINT), self.cache)
+
+
+def file_digest(path: Path, cache: Path) -> str:
+    """Remembered, since hashing a checkpoint takes seconds."""
+    state = path.stat()
+    key = hashlib.sha256(repr((path.resolve(), state.st_size, state.st_mtime_ns)).encode()).hexdigest()
+    note = cache / "digests" / key
+    if not note.exists():
+        with path.open("rb") as weights, whole_file(note) as file:
+            file.write(hashlib.file_digest(weights, "sha256").hexdigest()[:12].encode())
+    return note.read_text()
 
 
 def _from_folder(folder: Path, source: Source, name: str) -> Path:
@@ -58,7 +60,7 @@ def _from_folder(folder: Path, source: Source, name: str) -> Path:
     )
 
 
-class _LoggedProgress(tqdm):  # type: ignore[misc]
+class LoggedProgress(tqdm):  # type: ignore[misc]
     """A line every few seconds. The hub's own bar hides in a service's log, and beside another bar."""
 
     def __init__(self, **options: Any) -> None:
@@ -79,7 +81,7 @@ def _from_hub(source: Source, name: str) -> Path:
         return Path(cached)
     log.info("Downloading %s of %s, once", name, source.repository)
     try:
-        return Path(hf_hub_download(source.repository, name, revision=source.revision, tqdm_class=_LoggedProgress))
+        return Path(hf_hub_download(source.repository, name, revision=source.revision, tqdm_class=LoggedProgress))
     except Exception as error:  # The hub client passes on its transports' errors as they are.
         raise Unavailable(
             f"Could not download {name} of {source.repository} ({type(error).__name__}). Check the connection "

@@ -10,12 +10,14 @@ from typing import Any
 from whichnext import offline
 from whichnext.cli import terminal
 from whichnext.cli.terminal import console
+from whichnext.services.feature_extraction.device import choose
+from whichnext.services.feature_extraction.parts import part_names
 from whichnext.services.feature_extraction.service import FeatureExtractionService
-from whichnext.shared import folders, npz
+from whichnext.shared import folders, npz, preparation
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo, FeatureExtraction
+from whichnext.shared.contracts.extraction import HUB_PREFIX, EncoderChoice, EncoderInfo, FeatureExtraction
 from whichnext.shared.errors import Invalid
 from whichnext.shared.files import whole_file
 from whichnext.shared.options import parse
@@ -55,6 +57,7 @@ def cached_vectors_of(
 
 def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
     """A file that an encoder option names on the command line is allowed, and is found from any folder."""
+    settings, config = _with_named_folders(settings, config)
     options = config.get("encoder_options", {})
     # A suffix tells a path from a value that merely is also the name of a file.
     named = {key: Path(text).absolute() for key, text in options.items() if Path(text).suffix and os.path.isfile(text)}  # noqa: PTH113
@@ -62,6 +65,21 @@ def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settin
         return settings, config
     config = {**config, "encoder_options": options | {key: str(path) for key, path in named.items()}}
     return replace(settings, allow_root=(*settings.allow_root, *named.values())), config
+
+
+def _with_named_folders(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    names = part_names(config.get("encoder", ""))
+    paths = {name: Path(name.removeprefix(HUB_PREFIX)).absolute() for name in names if name.startswith(HUB_PREFIX)}
+    named = {name: path for name, path in paths.items() if os.path.isdir(path) and name != HUB_PREFIX}  # noqa: PTH112
+    if not named:
+        return settings, config
+    encoder = "+".join(f"{HUB_PREFIX}{named[name]}" if name in named else name for name in names)
+    # Each file too, since those of the hub's cache are links out of their folder.
+    allowed = [path for folder in named.values() for path in (folder, *preparation.model_files(folder, str(folder)))]
+    return replace(settings, encoder=encoder, allow_root=(*settings.allow_root, *allowed)), {
+        **config,
+        "encoder": encoder,
+    }
 
 
 def report_errors(errors: Mapping[str, str]) -> None:
@@ -89,5 +107,7 @@ def _with_progress(
 def _prepared(
     settings: Settings, store: Store, encoder: EncoderChoice, files: Mapping[str, Path]
 ) -> tuple[FeatureExtraction, EncoderChoice]:
-    extraction = FeatureExtractionService(store, settings.cache, settings.weights)
+    extraction = FeatureExtractionService(
+        store, settings.cache, settings.weights, choose(settings.device, settings.runtime)
+    )
     return extraction, offline.prepared(extraction, store, encoder, files)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from whichnext.cli import connect_command, detect_command, exchange_commands, token_command
+from whichnext.cli import cluster_command, connect_command, detect_command, exchange_commands, token_command
 from whichnext.cli import options as o
 from whichnext.shared import limits
 from whichnext.shared.errors import WhichnextError
@@ -23,6 +23,7 @@ app = typer.Typer(
 
 app.add_typer(detect_command.app)
 app.add_typer(exchange_commands.app)
+app.add_typer(cluster_command.app, name="cluster")
 app.add_typer(connect_command.app, name="connect")
 app.add_typer(token_command.app, name="token")
 
@@ -60,11 +61,20 @@ def serve(
     weights: o.Weights = None,
     cache: o.Cache = None,
     log_format: o.LogFormat = "text",
+    device: o.Device = None,
+    runtime: o.Runtime = None,
 ) -> None:
     """Run all four services in one process."""
     from whichnext.cli import serving
 
-    places = {"data": data, "weights": weights, "cache": cache, "allow_root": allow_root}
+    places = {
+        "data": data,
+        "weights": weights,
+        "cache": cache,
+        "device": device,
+        "runtime": runtime,
+        "allow_root": allow_root,
+    }
     settings = o.settings(**places, encoder=encoder, host=host, allow_host=allow_host, public_url=public_url)
     change = o.project_settings(
         classes=classes, task=task, encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles
@@ -88,11 +98,20 @@ def service(
     cache: o.Cache = None,
     log_format: o.LogFormat = "json",
     max_calls: o.MaxCalls = None,
+    device: o.Device = None,
+    runtime: o.Runtime = None,
 ) -> None:
     """Run one service of a split deployment."""
     from whichnext.cli import serving
 
-    places = {"data": data, "weights": weights, "cache": cache, "allow_root": allow_root}
+    places = {
+        "data": data,
+        "weights": weights,
+        "cache": cache,
+        "device": device,
+        "runtime": runtime,
+        "allow_root": allow_root,
+    }
     settings = o.settings(**places, encoder=encoder, host=host, allow_host=allow_host, public_url=public_url)
     port = 8000 + list(Service).index(name) if port is None else port
     if name is Service.COORDINATOR:
@@ -111,12 +130,14 @@ def embed(
     tiles: o.Tiles = None,
     weights: o.Weights = None,
     cache: o.Cache = None,
+    device: o.Device = None,
+    runtime: o.Runtime = None,
 ) -> None:
     """Turn a folder's images into vectors, with no server."""
     from whichnext.cli import embedding
 
     embedding.embed(
-        o.settings(weights=weights, cache=cache),
+        o.settings(weights=weights, cache=cache, device=device, runtime=runtime),
         folder,
         out,
         o.project_settings(encoder=encoder, encoder_options=encoder_option, crop=crop, tiles=tiles),
@@ -130,11 +151,15 @@ def predict(
     project: o.Project = "default",
     weights: o.Weights = None,
     cache: o.Cache = None,
+    device: o.Device = None,
+    runtime: o.Runtime = None,
 ) -> None:
     """Label files with the serving model, as CSV on standard output."""
     from whichnext.cli import predicting
 
-    if not predicting.predict(o.settings(data=data, weights=weights, cache=cache), project, paths):
+    if not predicting.predict(
+        o.settings(data=data, weights=weights, cache=cache, device=device, runtime=runtime), project, paths
+    ):
         raise typer.Exit(1)
 
 
@@ -164,6 +189,8 @@ def simulate(
     out: Annotated[Path, o.option("out", "The folder for the results.", file_okay=False)] = Path("simulation"),
     weights: o.Weights = None,
     cache: o.Cache = None,
+    device: o.Device = None,
+    runtime: o.Runtime = None,
 ) -> None:
     """Replay known labels as the oracle, and report how each strategy learns."""
     from whichnext.cli import simulating
@@ -174,7 +201,14 @@ def simulate(
     experiment = simulating.Experiment(
         strategy.split(","), learner, batch, budget, seeds, start_per_class, test_share, noise, top_k
     )
-    simulating.simulate(o.settings(weights=weights, cache=cache), dataset, label_column, config, experiment, out)
+    simulating.simulate(
+        o.settings(weights=weights, cache=cache, device=device, runtime=runtime),
+        dataset,
+        label_column,
+        config,
+        experiment,
+        out,
+    )
 
 
 def main() -> None:

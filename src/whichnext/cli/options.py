@@ -34,11 +34,13 @@ Cache = Annotated[
 Weights = Annotated[
     Path | None, option("weights", "Take model weights from here, never from the hub.", exists=True, file_okay=False)
 ]
+Device = Annotated[str | None, option("device", "auto (default), cpu or cuda. cuda fails if there is no usable GPU.")]
+Runtime = Annotated[str | None, option("runtime", "auto (default), onnx or torch, for the built-in transformers.")]
 Encoder = Annotated[
     str | None,
-    option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, fisher, objects, or several joined by +."),
+    option("encoder", "siglip2-base (default), dinov2-small, dinov2-base, fisher, objects, hf:REPO; join with +."),
 ]
-EncoderOption = Annotated[list[str] | None, option("encoder-option", "KEY=VALUE, for fisher or objects.")]
+EncoderOption = Annotated[list[str] | None, option("encoder-option", "KEY=VALUE, such as precision=float.")]
 Task = Annotated[str | None, option("task", "single (default): one class for each image. multi: any number of tags.")]
 Project = Annotated[str, option("project", "The project's name.")]
 Host = Annotated[str, option("host", "The address to listen on.")]
@@ -64,6 +66,10 @@ _ONLY_VARIABLES = (
     "feature_extraction_url",
     "model_training_url",
     "query_strategy_url",
+    "dask_url",
+    "dask_ca",
+    "dask_cert",
+    "dask_key",
 )
 
 

@@ -42,7 +42,5 @@ def predict(settings: Settings, name: str, paths: list[Path]) -> bool:
 
 
 def _row(item: Prediction) -> list[str]:
-    label = (item.label or "") if item.labels is None else spreadsheet.tags_cell(sorted(item.labels))
-    confidence = "" if item.confidence is None else f"{item.confidence:.4f}"
     objects = spreadsheet.tags_cell([found.name for found in item.objects or ()])
-    return [item.id, label, confidence, item.error or "", objects]
+    return [item.id, *item.cells(), item.error or "", objects]

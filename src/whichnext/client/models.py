@@ -2,17 +2,27 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
 from whichnext.client import files as reading
-from whichnext.client.files import Files, Progress
+from whichnext.client.files import Files, Progress, StrPath
 from whichnext.client.pool import matrix
 from whichnext.client.scope import Scope, body, in_order, listed, parts
 from whichnext.shared import limits
 from whichnext.shared.api.base import printable
-from whichnext.shared.api.models import Prediction, Predictions, Serving, TrainRequest, VersionInfo, VersionList
+from whichnext.shared.api.models import (
+    BulkPrediction,
+    Prediction,
+    Predictions,
+    Serving,
+    TrainRequest,
+    VersionInfo,
+    VersionList,
+)
+from whichnext.shared.api.pool import Job
 from whichnext.shared.errors import Invalid
 
 _CALL_ITEMS = limits.SCORES_PER_REQUEST // limits.CLASSES
@@ -64,6 +74,13 @@ class Models(Scope):
             for item, (name, _) in zip(items, call, strict=True):
                 item.id = printable(name)
             yield Predictions(model_version=version, predictions=items)
+
+    def predict_pool(self, *, version: int | None = None, top_k: int | None = None) -> Job:
+        """Start predicting every image of the pool. `wait` for the job, then `save_predictions`."""
+        return self._post(Job, "/predictions", body(BulkPrediction, version=version, top_k=top_k))
+
+    def save_predictions(self, job: Job, to: StrPath, *, format: Literal["csv", "jsonl"] = "csv") -> Path:
+        return self._download(f"/predictions/{job.id}", to, format=format)
 
     def train(self, learner: str | None = None, options: Mapping[str, Any] | None = None) -> VersionInfo:
         """The version that holds every label so far. `learner` also becomes the project's."""
