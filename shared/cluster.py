@@ -98,11 +98,6 @@ class Cluster:
         with self._connected() as client:
             return client.submit(self._run, kind, task.pack(), key=f"{kind}-{uuid4().hex}")
 
-    def tell_all(self, kind: str, task: Wire) -> None:
-        """Every worker that can be reached does it at once, beside its shard."""
-        with suppress(Unavailable), self._connected() as client:
-            client.run(self._run, kind, task.pack(), on_error="ignore")
-
     def outcome(self, kind: str, future: Any) -> bytes | WhichnextError:
         """Of a future that is done."""
         result: bytes | WhichnextError

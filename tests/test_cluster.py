@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -43,6 +44,11 @@ def cluster(tmp_path_factory):
         running.workers = [*map(ready, [running.start("worker", "--cores", 1) for _ in range(2)])]
         running.service = running.enter_context(Deployment(folder, encoder="fragile", dask_url=running.url, **tls))
         yield running
+
+
+def joined(cluster):
+    with suppress(clients.NoWorkers):
+        return cluster.service.coordinator.backend.cluster.workers()
 
 
 @pytest.mark.parametrize(
@@ -92,13 +98,15 @@ def test_a_cluster_gives_the_vectors_and_predictions_of_one_process(cluster, tmp
 
 def test_an_image_that_crashes_workers_fails_alone(cluster):
     project = cluster.service.project()
-    project.upload({**pictures(4), "poison.png": encoded(Image.new("RGB", POISON_SIZE))})
+    project.upload({**pictures(4), "poison.png": encoded(Image.new("RGB", POISON_SIZE))}, settle=False)
+    until(lambda: project.counts()["failed"], 300)  # each crash costs a worker's start
+    project.settle()
     assert [(item["id"], "crash" in item["error"]) for item in project.images(state="failed")] == [("poison.png", True)]
     assert len(project.vectors()) == 12
 
 
 def test_a_worker_lost_midway_leaves_every_image_with_one_vector(cluster):
-    until(lambda: cluster.service.coordinator.backend.cluster.workers() == 2)
+    until(lambda: joined(cluster) == 2)
     project, files = cluster.service.project(), pictures(20)
     (cluster.folder / "hold").touch()
     project.upload(files, settle=False)
@@ -125,5 +133,6 @@ def test_without_its_scheduler_the_job_stalls_with_a_message_and_labels_go_on(cl
     assert "Dask" in until(lambda: ok(cluster.service.http.get(f"/jobs/{job['id']}"))["detail"])
     cluster.scheduler = cluster.start("scheduler")
     assert project.label(project.ids(2))["accepted"] == 2
+    until(lambda: project.counts()["embedded"] == 9, 300)
     assert project.finished(job)["failed"] == 0
-    assert (project.counts()["embedded"], project.status().get("problem")) == (9, None)
+    assert not project.status().get("problem")

@@ -170,7 +170,10 @@ def _next_shard(
 
 
 def _on_cluster(backend: Backend, cluster: Cluster, shards: Iterator[PredictShard]) -> None:
-    flights: Flights[tuple[PredictShard, int]] = Flights(cluster, shard_tasks.PREDICT, backend.stopping)
+    def give_up(cause: Unavailable) -> None:
+        raise cause
+
+    flights: Flights[tuple[PredictShard, int]] = Flights(cluster, shard_tasks.PREDICT, backend.stopping, give_up)
     while True:
         for shard in islice(shards, max(0, flights.capacity - len(flights))):
             flights.submit(shard, (shard, 1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whichnext.services.coordinator import shard_tasks, sources, spaces, stored_vectors
+from whichnext.services.coordinator import records, shard_tasks, sources, spaces, stored_vectors
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.flights import Flights
 from whichnext.services.coordinator.records import Project, Record
@@ -57,7 +57,7 @@ class ClusterStep:
         assert project.space.info
         self._backend, self._project, self._info = backend, project, project.space.info
         self._waiting, self._record = waiting, record
-        self._flights: Flights[_Shard] = Flights(cluster, shard_tasks.EMBED, backend.stopping)
+        self._flights: Flights[_Shard] = Flights(cluster, shard_tasks.EMBED, backend.stopping, self._stalled)
         self._ready: deque[Record] = deque()
         self._again: deque[_Shard] = deque()
         self._size = _SHARD_IMAGES[0]
@@ -81,6 +81,11 @@ class ClusterStep:
         if problem:
             raise problem
         return self._size
+
+    def _stalled(self, cause: WhichnextError) -> None:
+        """The step goes on, or what it has learnt of an image that crashed them all would be lost."""
+        with self._backend.db.write() as connection:
+            records.change(connection, records.reload(connection, self._project.id).id, problem=str(cause))
 
     def _send(self, *, more: bool) -> None:
         while len(self._flights) < self._flights.capacity:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, select
 
-from whichnext.services.coordinator import records, shard_tasks
+from whichnext.services.coordinator import records
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.schema import images, label_events, metadata, projects, spaces
 from whichnext.services.coordinator.records import Record, Space
@@ -49,5 +49,3 @@ def _forget(backend: Backend, keys: list[str]) -> None:
     processes: list[Erasure] = [Caches(backend.store), *map(ErasureClient, backend.replicas)]
     for process in processes:
         process.forget(Erased(keys=keys))
-    if backend.cluster:
-        backend.cluster.tell_all(shard_tasks.FORGET, Erased(keys=keys))

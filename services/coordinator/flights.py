@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from whichnext.shared.cluster import Cluster, NoWorkers
@@ -19,7 +20,11 @@ _PATIENCE_SECONDS = 10  # for a crashed worker to come back
 class Flights(Generic[T]):
     """Each task has a note of the caller's. Dask drops those that are left when this object goes."""
 
-    def __init__(self, cluster: Cluster, kind: str, stopping: threading.Event) -> None:
+    def __init__(
+        self, cluster: Cluster, kind: str, stopping: threading.Event, stalled: Callable[[NoWorkers], None]
+    ) -> None:
+        """`stalled` is told again and again while all workers stay away. The tasks wait for their return."""
+        self._stalled = stalled
         self._cluster, self._kind, self._stopping = cluster, kind, stopping
         self._flying: list[tuple[T, Any]] = []
         self.capacity = _PER_WORKER * cluster.workers()
@@ -49,6 +54,6 @@ class Flights(Generic[T]):
         self._looked = time.monotonic()
         try:
             self.capacity, self._seen = _PER_WORKER * self._cluster.workers(), self._looked
-        except NoWorkers:
+        except NoWorkers as error:
             if self._looked - self._seen > _PATIENCE_SECONDS:
-                raise
+                self._stalled(error)

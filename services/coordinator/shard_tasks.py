@@ -19,7 +19,6 @@ from whichnext.shared.store import Store
 
 EMBED = "embed"
 PREDICT = "predict"
-FORGET = "forget"
 
 _READERS = 16
 

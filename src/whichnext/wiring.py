@@ -22,7 +22,7 @@ from whichnext.services.model_training.service import ModelTrainingService
 from whichnext.services.query_strategy.service import QueryStrategyService
 from whichnext.shared.cluster import Address, Cluster
 from whichnext.shared.contracts.detection import Detection, DetectionClient
-from whichnext.shared.contracts.erasure import Caches, Erased, Erasure
+from whichnext.shared.contracts.erasure import Caches, Erasure
 from whichnext.shared.contracts.exploration import Exploration, ExplorationClient
 from whichnext.shared.contracts.extraction import FeatureExtraction, FeatureExtractionClient
 from whichnext.shared.contracts.graphs import EncoderGraphs, EncoderGraphsClient, ModelGraphs, ModelGraphsClient
@@ -81,7 +81,6 @@ def cluster_handlers(settings: Settings) -> dict[str, Callable[[bytes], bytes]]:
     store = Store.of(settings)
     extraction, training = feature_extraction(settings), ModelTrainingService(store)
     return {
-        shard_tasks.FORGET: lambda task: Caches(store).forget(Erased.unpack(task)).pack(),
         shard_tasks.EMBED: lambda task: shard_tasks.embed(extraction, store, EmbedShard.unpack(task)).pack(),
         shard_tasks.PREDICT: lambda task: shard_tasks.predict(training, store, PredictShard.unpack(task)).pack(),
     }

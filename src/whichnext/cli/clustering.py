@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 from functools import partial
@@ -88,6 +89,7 @@ def _worker(settings: Settings, **options: Any) -> Any:
 
     terminal.show_log()
     cluster_tasks.HANDLERS.update(wiring.cluster_handlers(settings))
+    threading.Thread(target=wiring.caches(settings).keep_pruning, daemon=True).start()
     return _dask().Worker(**options)
 
 
