@@ -12,7 +12,7 @@ from whichnext import offline, wiring
 from whichnext.services.feature_extraction.vit.encoders import SIGLIP2_BASE
 from whichnext.shared.arrays import unit
 from whichnext.shared.settings import Settings
-from whichnext.simulation.dataset import class_folders
+from whichnext.simulation.labelled_files import labelled_files
 
 EACH = 48
 PEER_BATCH = 8  # the fastest of 1, 8 and 16
@@ -21,7 +21,7 @@ PEER_BATCH = 8  # the fastest of 1, 8 and 16
 def sample(folder):
     random = np.random.default_rng(0)
     sets = [
-        [path for path in class_folders(folder / name).files.values() if path.suffix == ".jpg"] for name in data.SETS
+        [path for path in labelled_files(folder / name).files.values() if path.suffix == ".jpg"] for name in data.SETS
     ]
     return [paths[index] for paths in sets if paths for index in random.choice(len(paths), EACH, replace=False)]
 

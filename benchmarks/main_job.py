@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import data, server
-from whichnext.simulation.dataset import class_folders, class_of
+from whichnext.simulation.labelled_files import labelled_files
 from whichnext.simulation.trial import draw_trial
 
 BUDGETS = {"scene15": (7, 8), "caltech101": (25, 1)}  # batch size, batches
@@ -21,7 +21,8 @@ def wait_for_import(http):
 
 def start_up(folder, cache):
     """An annotator works throughout, as the folder is embedded."""
-    classes = sorted(set(map(class_of, class_folders(folder).files)))
+    answers = labelled_files(folder).answers
+    classes = sorted(set(answers.values()))
     started = time.perf_counter()
     with (
         server.serve(folder, "--classes", ",".join(classes), "--cache", cache) as running,
@@ -33,7 +34,7 @@ def start_up(folder, cache):
         print(f"first batch after {time.perf_counter() - started:.1f} s")
         labelling, asking = [], []
         while http.get("/imports").json()["items"][0]["state"] == "running":
-            labelling.append(server.timed(server.post_labels, http, {name: class_of(name) for name in batch[:2]}))
+            labelling.append(server.timed(server.post_labels, http, {name: answers[name] for name in batch[:2]}))
             asking.append(server.timed(http.post, "/next-batch", json={"lease_seconds": 0}))
             batch = server.next_ids(http, 2)
             time.sleep(3)
@@ -45,8 +46,9 @@ def start_up(folder, cache):
 
 def accuracy(arguments, name):
     """Files are imported under numbers, so that no id gives a label away."""
-    files = class_folders(arguments.data / name).files
-    classes, labels = np.unique([*map(class_of, files)], return_inverse=True)
+    found = labelled_files(arguments.data / name)
+    files = found.files
+    classes, labels = np.unique([*found.answers.values()], return_inverse=True)
     paths, (size, rounds), found = list(files.values()), BUDGETS[name], []
     with server.serve("--allow-root", arguments.data, "--cache", arguments.cache) as running, running.client() as http:
         for seed in range(arguments.seeds):

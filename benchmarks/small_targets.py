@@ -6,7 +6,6 @@ from PIL import Image, ImageDraw
 from benchmarks import data, protocol
 from whichnext.cli.simulating import embedded
 from whichnext.shared.settings import Settings
-from whichnext.simulation.dataset import class_folders, class_of
 from whichnext.simulation.labelled_files import labelled_files
 from whichnext.simulation.trial import draw_trial
 
@@ -22,7 +21,7 @@ FRAMINGS = {
 def write_marks(source, folder, count=300):
     """A fixed camera on a mosaic of aerial grassland, with shake, flicker and noise. A mark is 2% of its width."""
     random = np.random.default_rng(0)
-    tiles = [path for name, path in class_folders(source).files.items() if class_of(name) == "Grass"]
+    tiles = [path for name, path in labelled_files(source).files.items() if name.startswith("Grass/")]
     ground = Image.new("RGB", (FRAME[0] + 4, FRAME[1] + 4))
     for y, x in np.ndindex(5, 7):
         ground.paste(Image.open(tiles[random.integers(len(tiles))]).resize((224, 224)), (224 * x, 224 * y))
