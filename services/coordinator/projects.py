@@ -36,15 +36,19 @@ _NAME = re.compile(rf"\w[\w .-]{{0,{limits.NAME_LENGTH - 1}}}")
 _FIT_SETTINGS = {"learner", "learner_options", "use_names", "seed", "task", "thresholds"}
 
 
-def put(
-    backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT, *, only: int | None = None
-) -> Status:
-    """With `only`, a project's id, no other is changed or created."""
+def check_name(name: str) -> None:
     if not _NAME.fullmatch(name):
         raise Invalid(
             f"A project's name has up to {limits.NAME_LENGTH} letters, digits, spaces and `_.-`, "
             "and starts with a letter or digit."
         )
+
+
+def put(
+    backend: Backend, name: str, change: ProjectChange, receipt: Receipt = NO_RECEIPT, *, only: int | None = None
+) -> Status:
+    """With `only`, a project's id, no other is changed or created."""
+    check_name(name)
     with backend.db.read() as connection:
         before = records.find(connection, name)
     _check(backend, change, _merged(backend, before, change), list(before.classes) if before else [])

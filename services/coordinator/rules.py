@@ -14,6 +14,7 @@ from whichnext.services.coordinator.db.schema import answers, images
 from whichnext.services.coordinator.records import Project, Record
 from whichnext.services.coordinator.rule_text import Condition
 from whichnext.services.coordinator.tags import Tags
+from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
 from whichnext.shared.errors import Invalid, listing
@@ -50,16 +51,21 @@ def parsed(texts: list[str], info: EncoderInfo | None, class_names: Iterable[str
     return found
 
 
+def mark(config: ProjectConfig, space_id: int) -> int:
+    """An image that these rules have judged holds this, plus its row, in `ruled`."""
+    return pool.rank(repr((config.rules, config.task, space_id))) // 2
+
+
 def step(backend: Backend, retrain: Callable[[int], object], job: Record) -> None:
     """Judge some of the images whose vectors these rules have not seen. Without rules, that withdraws their labels."""
     with backend.db.write() as connection:
         project = records.reload(connection, job.project_id)
-        texts, mark = project.config.rules, None
+        texts, seen = project.config.rules, None
         due = select(images.c.id, images.c.row).where(images.c.project_id == project.id)
         if texts:
-            mark = images.c.row + pool.rank(repr((texts, project.config.task, project.space.id))) // 2
+            seen = images.c.row + mark(project.config, project.space.id)
             due = due.where(images.c.row.is_not(None))
-        due = due.where(images.c.ruled.is_distinct_from(mark)).order_by(images.c.row.desc())
+        due = due.where(images.c.ruled.is_distinct_from(seen)).order_by(images.c.row.desc())
         found = dict(connection.execute(due.limit(_STEP_IMAGES)).all())
         said: dict[int, int | Tags] = {}
         if texts and found:
@@ -68,7 +74,7 @@ def step(backend: Backend, retrain: Callable[[int], object], job: Record) -> Non
             said = {i: answer for i, answer in zip(found, _answers(project, scores), strict=True) if answer is not None}
         history.record(connection, project, [Opinion(image_id, RULE, answer) for image_id, answer in said.items()])
         history.undo(connection, project, answers.c.image_id.in_(found.keys() - said) & (answers.c.annotator == RULE))
-        connection.execute(update(images).where(images.c.id.in_(found)).values(ruled=mark))
+        connection.execute(update(images).where(images.c.id.in_(found)).values(ruled=seen))
         if len(found) == _STEP_IMAGES:
             jobs.change(connection, job.id, run_after=time.time())
         else:

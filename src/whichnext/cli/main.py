@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from whichnext.cli import cluster_command, connect_command, detect_command, exchange_commands, token_command
+from whichnext.cli import (
+    backup_commands,
+    cluster_command,
+    connect_command,
+    detect_command,
+    exchange_commands,
+    token_command,
+)
 from whichnext.cli import options as o
 from whichnext.shared import limits
 from whichnext.shared.errors import WhichnextError
@@ -23,6 +30,7 @@ app = typer.Typer(
 
 app.add_typer(detect_command.app)
 app.add_typer(exchange_commands.app)
+app.add_typer(backup_commands.app)
 app.add_typer(cluster_command.app, name="cluster")
 app.add_typer(connect_command.app, name="connect")
 app.add_typer(token_command.app, name="token")

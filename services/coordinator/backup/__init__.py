@@ -1,0 +1,1 @@
+"""Backups of projects, and restoring them into any deployment."""
