@@ -171,9 +171,7 @@ def test_the_projects_of_these_tests_use_every_table_and_reference(original):
             for path, kind in references.references(table) if table.name != "tokens" else ():
                 values = []
                 for row in rows:
-                    references._follow(
-                        row, path, kind, lambda _, value, values=values: values.append(value) or value
-                    )
+                    references._follow(row, path, kind, lambda _, value, values=values: values.append(value) or value)
                 assert values, f"Give `fill` a value at {table.name} {path}."
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import Column, ColumnElement, Connection, Table, select
 
 from whichnext.services.coordinator import db
-from whichnext.services.coordinator.db.schema import Id, images, metadata, projects
+from whichnext.services.coordinator.db.schema import Id, images, jobs, metadata, projects
 from whichnext.services.coordinator.records import image_key
 
 for _module in pkgutil.iter_modules(db.__path__):
@@ -25,6 +25,7 @@ NAME = "name"  # random text that must be unique in a deployment
 
 DEPLOYMENT = ("secrets", "tokens")  # they travel only with a whole deployment
 LEFT_OUT = ("receipts",)
+_PASSING_JOBS = ("predict",)  # their results are files that hold ids, and can be made again
 HOLD = "held_until"  # by a process that the restored deployment does not have
 
 # By table and column. Further parts lead into JSON, where * stands for every entry.
@@ -73,7 +74,8 @@ def owned(table: Table, chosen: ColumnElement[bool]) -> ColumnElement[bool]:
     if table is projects:
         return chosen
     link = min(table.foreign_keys, key=lambda key: (key.column.table is not projects, key.parent.name))
-    return link.parent.in_(select(link.column).where(owned(link.column.table, chosen)))
+    theirs = link.parent.in_(select(link.column).where(owned(link.column.table, chosen)))
+    return theirs & jobs.c.kind.not_in(_PASSING_JOBS) if table is jobs else theirs
 
 
 @cache
