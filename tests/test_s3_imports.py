@@ -2,18 +2,20 @@
 
 import io
 import os
+import socket
 import uuid
 import zipfile
 
 import pytest
+from fastapi import Response
 
-from tests.support.client import ok, refusal
-from tests.support.deployment import Deployment, Process
+from tests.support.client import ok, refusal, until
+from tests.support.deployment import Deployment, Process, serving
 from tests.support.files import bad_among_good
 from tests.support.palette import picture, pictures
 from whichnext.services.coordinator import folder_listing, places
 from whichnext.services.coordinator.roots import Roots
-from whichnext.shared.errors import BadImage, Unavailable
+from whichnext.shared.errors import BadImage, Invalid, Unavailable
 from whichnext.shared.s3 import S3Path, side_by_side
 
 
@@ -137,3 +139,23 @@ def test_the_variable_takes_prefixes_beside_folders(prefix, tmp_path):
     with Process("serve", "--encoder", "external", **variables) as server, server.client() as client:
         listed = ok(client.get(f"{server.url}/folders"))["folders"]
     assert [one["path"] for one in listed] == [str(prefix), str(folder)]
+
+
+def test_labels_are_accepted_while_s3_is_down(project, monkeypatch):
+    project.upload(pictures(2))
+    with socket.socket() as unheard, monkeypatch.context() as down:
+        unheard.bind(("127.0.0.1", 0))
+        down.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        project.label(["red/0.png", "blue/0.png"])
+        assert "S3" in refusal(project.post("images", files=[("files", ("a.png", picture("red")))]), 503)
+    assert len(project.labels()) == 2
+    until(lambda: project.post("next-batch", json={"n": 2}).is_success)
+
+
+def test_a_key_that_is_no_path_is_named(s3, monkeypatch):
+    """SeaweedFS cannot hold such a key, and Amazon's S3 can."""
+    entry = "<Key>a/b//c.png</Key><Size>1</Size><LastModified>2026-01-01T00:00:00.000Z</LastModified>"
+    listing = Response(f"<ListBucketResult><Contents>{entry}</Contents></ListBucketResult>")
+    with serving(listing) as url, monkeypatch.context() as other, pytest.raises(Invalid, match=r"b//c\.png"):
+        other.setenv("AWS_ENDPOINT_URL", url)
+        list(S3Path("bucket", "a").walk())

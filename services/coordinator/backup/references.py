@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, select
 
-from whichnext.services.coordinator import db
+from whichnext.services.coordinator import bulk_predictions, db
 from whichnext.services.coordinator.db.schema import Id, images, jobs, metadata, projects
 from whichnext.services.coordinator.records import image_key
 
@@ -25,7 +25,7 @@ NAME = "name"  # random text that must be unique in a deployment
 
 DEPLOYMENT = ("secrets", "tokens")  # they travel only with a whole deployment
 LEFT_OUT = ("receipts",)
-_PASSING_JOBS = ("predict",)  # their results are files that hold ids, and can be made again
+_PASSING_JOBS = (bulk_predictions.KIND,)  # their results are files that hold ids, and can be made again
 HOLD = "held_until"  # by a process that the restored deployment does not have
 
 # By table and column. Further parts lead into JSON, where * stands for every entry.
