@@ -9,7 +9,6 @@ from tests.support.client import ok, refusal
 from tests.support.files import write
 from tests.support.palette import blobs, picture, pictures, truth
 from whichnext.services.coordinator import grid, pool_map
-from whichnext.services.coordinator.auditing import settling
 
 
 def found(project, limit=8, **query):
@@ -138,7 +137,7 @@ def test_only_allowed_folders_are_listed(deployment, folder, tmp_path):
     assert "cannot be listed" in refusal(listed(folder / "2.JPG"), 422)
 
 
-def test_no_view_hints_at_an_image_that_an_open_audit_has_drawn(external):
+def test_no_view_hints_at_an_image_that_an_open_audit_has_drawn(deployment, external):
     def hinted():
         points = ok(external.get("map"))["points"]
         matches = ok(external.post("search", json={"id": "a/0"}, params={"limit": 200}))["items"]
@@ -162,7 +161,7 @@ def test_no_view_hints_at_an_image_that_an_open_audit_has_drawn(external):
     assert hinted() == (rest, set(), rest)
 
     # While the job is held up, the sample is not drawn yet and the automatic labels still stand.
-    with settling._locks[ok(external.get("progress"))["uid"]]:
+    with deployment.coordinator.backend.db.exclusive(f"audits {deployment.coordinator.project(external.name).id}"):
         ok(external.post(f"audits/{audit}/extend", json={"n": 10}))
         assert external.counts()["auto"] == len(rest)
         assert hinted() == (set(), set(), set())
