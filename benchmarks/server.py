@@ -92,10 +92,10 @@ def spread(seconds):
     return f"median {median:.0f} ms, p95 {p95:.0f} ms, max {most:.0f} ms (n = {len(seconds)})"
 
 
-def add_vectors(http, ids, vectors):
+def add_vectors(http, ids, vectors, **query):
     buffer = io.BytesIO()
     np.savez(buffer, ids=ids, vectors=vectors)
-    http.post("/vectors", content=buffer.getvalue(), headers=NPZ)
+    http.post("/vectors", content=buffer.getvalue(), headers=NPZ, params=query)
 
 
 def post_labels(http, answers, annotator=None):

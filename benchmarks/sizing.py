@@ -4,6 +4,7 @@ With `--sizes` alone and WHICHNEXT_DATABASE_URL set to an empty database, it giv
 """
 
 import argparse
+import io
 import os
 import sqlite3
 import tempfile
@@ -20,22 +21,38 @@ from whichnext.shared.settings import DEFAULT_ENCODER
 VIEWS, CLASSES, LABELS, BLOCK, FILES = 6, 20, 500, 5_000, 10_000
 
 
+def data_folder(running):
+    command = running.process.cmdline()
+    return Path(command[command.index("--data") + 1])
+
+
 def megabytes(folder, pattern):
-    return sum(path.stat().st_size for path in Path(folder).glob(pattern) if path.is_file()) / 1e6
+    return sum(path.stat().st_size for path in folder.glob(pattern) if path.is_file()) / 1e6
 
 
-def grow(http, start, stop):
+def load_encoder(http):
+    """By embedding one picture. Supplied vectors must name the identity that this gives."""
+    Image.new("RGB", (224, 224), "teal").save(picture := io.BytesIO(), "PNG")
+    http.post("/images", files={"files": ("-1", picture.getvalue())})
+    while not (status := http.get("/projects/default").json())["counts"]["embedded"]:
+        assert not status.get("problem"), status["problem"]
+        time.sleep(0.2)
+    return status["encoder_identity"]
+
+
+def grow(http, start, stop, identity):
     """Each view is drawn by itself, so all say something about the class."""
     for at in range(start, stop, BLOCK):
         views = [synthetic.block(at + view * CLASSES * 10**7, BLOCK, CLASSES) for view in range(VIEWS)]
-        server.add_vectors(http, np.arange(at, at + BLOCK).astype(str), np.hstack(views).astype(np.float16))
+        server.add_vectors(http, np.arange(at, at + BLOCK).astype(str), np.hstack(views), encoder=identity)
 
 
 def pools(sizes):
     with server.serve() as running, running.client() as http:
         http.put("/projects/default", json={"classes": [*map(str, range(CLASSES))], "encoder": DEFAULT_ENCODER})
+        identity = load_encoder(http)
         for start, size in zip([0, *sizes], sizes, strict=False):
-            grow(http, start, size)
+            grow(http, start, size, identity)
             server.post_labels(http, {str(i): synthetic.label_of(i, CLASSES) for i in range(LABELS)})
             server.next_ids(http, 10, lease_seconds=0)
             with running.watched(lambda client: None) as (_, resident):
@@ -46,7 +63,7 @@ def pools(sizes):
             searches = [server.timed(http.post, "/search", json={"id": "0"}) for _ in range(3)]
             print(f"  search: {server.spread(searches)}")
             print(f"  resident {max(resident):.2f} GB, of which mapped files {mapped:.2f} GB")
-            store = {kind: megabytes(running.data, f"store/projects/*/{kind}/*") for kind in ("vectors", "*")}
+            store = {kind: megabytes(data_folder(running), f"store/projects/*/{kind}/*") for kind in ("vectors", "*")}
             print(f"  vectors {store['vectors']:.0f} MB, all the store {store['*']:.0f} MB", flush=True)
 
 
@@ -73,7 +90,7 @@ def stored_bytes(running):
 
         with psycopg.connect(url) as connection:
             return connection.execute("SELECT pg_database_size(current_database())").fetchone()[0]
-    with closing(sqlite3.connect(running.data / "whichnext.db")) as connection:
+    with closing(sqlite3.connect(data_folder(running) / "whichnext.db")) as connection:
         return connection.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[
             0
         ]

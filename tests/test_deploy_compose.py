@@ -20,7 +20,8 @@ SELECTOR = re.compile(r'\b(whichnext_\w+|up(?=\{))(?:\{((?:"[^"]*"|[^}])*)\})?')
 
 @pytest.fixture(scope="module")
 def checkout(tmp_path_factory):
-    assert new_secrets(folder := tmp_path_factory.mktemp("checkout")).returncode == 0
+    folder = tmp_path_factory.mktemp("checkout")
+    assert new_secrets(folder).returncode == 0
     return folder
 
 
@@ -134,7 +135,8 @@ def test_each_service_answers_to_the_name_that_the_others_call_it_by(containers)
 def test_alerts_and_the_dashboard_name_only_series_and_labels_that_prometheus_has(containers, labelled):
     until(lambda: len(containers.query("up == 1")) == 4 and containers.query("whichnext_drift_predictions"))
     until(lambda: containers.query("min(count_over_time(up[1m])) > 2"))
-    assert len(found := list(queries())) > 30
+    found = list(queries())
+    assert len(found) > 30
     for expression, shown in found:
         containers.query(expression)
         present = set()

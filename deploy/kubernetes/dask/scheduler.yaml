@@ -14,8 +14,9 @@ spec:
           image: whichnext
           args: [cluster, scheduler]
           ports: [{name: dask, containerPort: 8786}]
-          readinessProbe:
+          startupProbe:  # only at the start, as it is no TLS client
             tcpSocket: {port: dask}
+            failureThreshold: 30
           resources:
             requests: {cpu: 500m, memory: 512Mi}
             limits: {cpu: 1, memory: 2Gi}
