@@ -21,6 +21,7 @@ _TASKS = metrics.counter("cluster_tasks", "Shards that came back from the Dask c
 
 _CONNECT_SECONDS = 3
 _ANSWER_SECONDS = 30
+_FETCH_SECONDS = 2
 
 Reply = tuple[int, bytes]  # a status, and a packed message or the text of an error
 
@@ -98,12 +99,16 @@ class Cluster:
         with self._connected() as client:
             return client.submit(self._run, kind, task.pack(), key=f"{kind}-{uuid4().hex}")
 
-    def outcome(self, kind: str, future: Any) -> bytes | WhichnextError:
-        """Of a future that is done."""
+    def outcome(self, kind: str, future: Any) -> bytes | WhichnextError | None:
+        """None while the task is still out."""
+        if not future.done():
+            return None
         result: bytes | WhichnextError
         try:
-            status, body = future.result(_ANSWER_SECONDS)
+            status, body = future.result(_FETCH_SECONDS)
             result = body if status == 200 else for_status(status)(body.decode())
+        except TimeoutError:  # Its worker died with the reply in hand, and Dask has another do it again.
+            return None
         except _dask().KilledWorker:
             result = Crashed("Dask workers keep dying. Their logs have the cause; check their memory.")
         except Exception as error:  # Dask's own, or whatever a worker of another release raises.

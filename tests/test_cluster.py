@@ -3,6 +3,7 @@
 import io
 import shutil
 import subprocess
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -99,7 +100,7 @@ def test_a_cluster_gives_the_vectors_and_predictions_of_one_process(cluster, tmp
 def test_an_image_that_crashes_workers_fails_alone(cluster):
     project = cluster.service.project()
     project.upload({**pictures(4), "poison.png": encoded(Image.new("RGB", POISON_SIZE))}, settle=False)
-    until(lambda: project.counts()["failed"], 300)  # each crash costs a worker's start
+    until(lambda: time.sleep(0.2) or project.counts()["failed"], 300)  # each crash costs a worker's start
     project.settle()
     assert [(item["id"], "crash" in item["error"]) for item in project.images(state="failed")] == [("poison.png", True)]
     assert len(project.vectors()) == 12

@@ -149,10 +149,11 @@ class ClusterStep:
         return [Outcome(shard.key if good else None, good, failed)]
 
     def _retries(self, shard: _Shard) -> list[_Shard]:
-        """A dead worker loses the tasks in its queue too, so only a crash after the marker counts against an image."""
+        """A dead worker loses its queue too, so a crash counts only between an image's marker and vector."""
         if shard.marker is None or shard.crashes is None:
             return [_Shard([image], self._new_key(), 0) for image in shard.images]
-        crashes = shard.crashes + self._backend.store.has(shard.marker)
+        store = self._backend.store
+        crashes = shard.crashes + (store.has(shard.marker) and not store.has(shard.key))
         if crashes < _CRASHES:
             return [_Shard(shard.images, self._new_key(), crashes)]
         return [_Shard([], self._new_key(), suspect=shard.images[0])]

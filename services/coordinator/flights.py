@@ -44,10 +44,10 @@ class Flights(Generic[T]):
         while not self._stopping.wait(_POLL_SECONDS):
             if time.monotonic() - self._looked > _LOOK_SECONDS:
                 self._look()
-            states = [(flight, flight[1].done()) for flight in self._flying]
-            self._flying = [flight for flight, done in states if not done]
+            states = [(flight, self._cluster.outcome(self._kind, flight[1])) for flight in self._flying]
+            self._flying = [flight for flight, outcome in states if outcome is None]
             if len(self._flying) < len(states):
-                return [(note, self._cluster.outcome(self._kind, future)) for (note, future), done in states if done]
+                return [(note, outcome) for (note, _), outcome in states if outcome is not None]
         raise Unavailable("The service is stopping.")
 
     def _look(self) -> None:
