@@ -23,6 +23,7 @@ def timed(service, paths, midway=None):
         time.sleep(0.2)
     seconds, vectors = time.perf_counter() - started, project.vectors()
     rows = service.coordinator.project(project.name).space.rows
+    project.post("models")  # the fit that follows an import must not run into the next timing
     project.delete(project.url)  # or the next run would find its vectors
     return seconds, vectors, rows
 
