@@ -38,7 +38,7 @@ class Database:
     """Writes happen one after another, also between processes. A read sees one moment."""
 
     def __init__(self, url: str) -> None:
-        self._driver = _driver(url)
+        self._driver = driver_for(url)
         self.shared = self._driver.shared
         self._turnstile, self._writing, self._naming = threading.Lock(), threading.Lock(), threading.Lock()
         self._after_commit: list[Callable[[], object]] = []
@@ -126,7 +126,7 @@ class Database:
 _MIGRATING = threading.Lock()  # Alembic keeps its context in globals
 
 
-def _driver(url: str) -> Driver:
+def driver_for(url: str) -> Driver:
     scheme, _, rest = url.partition("://")
     if scheme == "sqlite" and rest.startswith("/"):
         return Sqlite(rest[1:])

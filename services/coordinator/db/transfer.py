@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, NullPool, Table, create_engine, event, func, select, text
 
-from whichnext.services.coordinator.db.database import Database, _driver
+from whichnext.services.coordinator.db.database import Database, driver_for
 
 _SQLITE = "sqlite:///"
 
@@ -26,7 +26,7 @@ def reader(url: str, *, frozen: bool = False) -> Iterator[Engine]:
         )
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     else:
-        engine = _driver(url).readers
+        engine = driver_for(url).readers
     try:
         yield engine
     finally:

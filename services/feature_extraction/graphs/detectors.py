@@ -16,11 +16,11 @@ _LUMA = np.array([19595, 38470, 7471]) / 65536  # as Pillow weighs red, green an
 
 def applied(pictures: list[Value], detector: Yolo, file: onnx.ModelProto) -> Value:
     """To [len(pictures), objects] scores."""
-    inner, classes, shape = Builder("detector"), detector.info.dimensions, detector._shape
+    inner, classes, shape = Builder("detector"), detector.info.dimensions, detector.shape
     network = _in_our_opset(file).graph
     inner.constants += network.initializer
     constants = {tensor.name for tensor in network.initializer}
-    batch = inner.value("boxed", np.float32).op("Expand", inner.ints(*shape)).cast(detector._type)
+    batch = inner.value("boxed", np.float32).op("Expand", inner.ints(*shape)).cast(detector.type)
     given = next(value.name for value in network.input if value.name not in constants)
     inner.nodes += [helper.make_node("Identity", [batch.name], [given]), *network.node]
     output = inner.node(
@@ -47,7 +47,7 @@ def letterbox(picture: Value, channels: int, height: int, width: int) -> Value:
     scaled = ((down[0] + down[1] + 2) / 4).op("Floor").cast(np.float32)
     spare = (room - new).cast(np.int64)
     pads = joined([graph.ints(0), spare / 2, graph.ints(0), spare - spare / 2], 0)
-    return (scaled.op("Pad", pads, yolo._PADDING) / 255).reshape(1, channels, height, width)
+    return (scaled.op("Pad", pads, yolo.PADDING) / 255).reshape(1, channels, height, width)
 
 
 def _taps(picture: Value, axis: int, old: Value, new: Value) -> list[Value]:
@@ -65,9 +65,9 @@ def _taps(picture: Value, axis: int, old: Value, new: Value) -> list[Value]:
 
 def _read(output: Value, detector: Yolo) -> Value:
     graph, classes = output.graph, detector.info.dimensions
-    if detector._read is yolo._of_candidates:
+    if detector.read is yolo.of_candidates:
         return output.slice(4, 4 + classes, 0).op("ReduceMax", graph.ints(1))
-    if detector._read is yolo._of_candidates_with_confidence:
+    if detector.read is yolo.of_candidates_with_confidence:
         return (output.slice(4, 5) * output.slice(5, 5 + classes)).op("ReduceMax", graph.ints(0))
     same = output.like(0.5).above((output.slice(5, 6) - np.arange(classes, dtype=np.float32)).op("Abs"))
     return (same * output.slice(4, 5)).op("ReduceMax", graph.ints(0))

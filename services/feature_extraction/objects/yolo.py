@@ -20,7 +20,7 @@ RECIPE = 1
 
 _USUAL_SIDE = 640
 _LARGEST_INPUT = 64 * 3 * 640 * 640  # numbers
-_PADDING = 114
+PADDING = 114
 _MOST_FINAL_BOXES = 1000  # raw candidates are many times more
 _TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 
@@ -35,10 +35,10 @@ class Yolo:
             if metadata.get("task", "detect") != "detect":
                 raise ValueError(f"its task is {metadata['task']!r}, not 'detect'")
             self._names = list(names or _names(metadata))
-            self._input, self._type, self._shape = _input(self._session.get_inputs(), metadata, side)
-            output = self._output(Image.new("L", (1, 1), _PADDING))
-            self._read = _reader(output.shape, len(self._names), metadata)
-            scores = self._read(output, len(self._names))
+            self._input, self.type, self.shape = _input(self._session.get_inputs(), metadata, side)
+            output = self._output(Image.new("L", (1, 1), PADDING))
+            self.read = _reader(output.shape, len(self._names), metadata)
+            scores = self.read(output, len(self._names))
             if not np.all((scores >= 0) & (scores <= 1)):
                 raise ValueError("its scores do not lie between 0 and 1")
         except ValueError as error:
@@ -48,20 +48,20 @@ class Yolo:
             ) from error
         renamed = f".names{digest(repr(self._names).encode())[:8]}" if names else ""
         self.info = EncoderInfo(
-            identity=f"objects.yolo.{digest(data)[:12]}.r{RECIPE}.{self._shape[3]}x{self._shape[2]}{renamed}",
+            identity=f"objects.yolo.{digest(data)[:12]}.r{RECIPE}.{self.shape[3]}x{self.shape[2]}{renamed}",
             views=[View(name="objects", size=len(self._names), kind="objects", objects=self._names)],
         )
 
     def encode(self, image: Image.Image) -> Array:
-        return self._read(self._output(image), len(self._names)).clip(0, 1)
+        return self.read(self._output(image), len(self._names)).clip(0, 1)
 
     def _output(self, image: Image.Image) -> Array:
-        pixels = letterbox(image.convert("RGB" if self._shape[1] == 3 else "L"), *self._shape[2:])
-        batch = np.ascontiguousarray(np.broadcast_to(pixels, self._shape), self._type)
+        pixels = letterbox(image.convert("RGB" if self.shape[1] == 3 else "L"), *self.shape[2:])
+        batch = np.ascontiguousarray(np.broadcast_to(pixels, self.shape), self.type)
         try:
             return np.asarray(self._session.run(None, {self._input: batch})[0][0], np.float32)
         except Exception as error:  # onnxruntime's errors share no base class.
-            raise _Failed(f"it fails on an input of shape {self._shape} ({error})") from error
+            raise _Failed(f"it fails on an input of shape {self.shape} ({error})") from error
 
 
 class _Failed(BadImage, ValueError):
@@ -74,7 +74,7 @@ def letterbox(image: Image.Image, height: int, width: int) -> Array:
     columns, rows = (max(1, round(side * factor)) for side in image.size)
     # OpenCV's filter does not smooth before it shrinks, and the models were trained on that.
     scaled = cv2.resize(np.asarray(image), (columns, rows), interpolation=cv2.INTER_LINEAR).reshape(rows, columns, -1)
-    canvas = np.full((scaled.shape[2], height, width), _PADDING, np.float32)
+    canvas = np.full((scaled.shape[2], height, width), PADDING, np.float32)
     top, left = (height - rows) // 2, (width - columns) // 2
     canvas[:, top : top + rows, left : left + columns] = scaled.transpose(2, 0, 1)
     return canvas / 255
@@ -116,29 +116,29 @@ def _reader(shape: tuple[int, ...], classes: int, metadata: Mapping[str, str]) -
     final = _literal(metadata, "end2end") or (isinstance(arguments, dict) and arguments.get("nms"))
     rows, columns = shape if len(shape) == 2 else (-1, -1)
     if final and columns == 6:
-        return _of_final_boxes
+        return of_final_boxes
     if rows == 4 + classes and not final:
-        return _of_candidates
+        return of_candidates
     if columns == 6 and rows <= _MOST_FINAL_BOXES:
-        return _of_final_boxes
+        return of_final_boxes
     if columns == 5 + classes:
-        return _of_candidates_with_confidence
+        return of_candidates_with_confidence
     raise ValueError(
         f"its output for one picture has the shape {list(shape)}, which fits no layout of {classes} classes"
     )
 
 
-def _of_candidates(output: Array, classes: int) -> Array:
+def of_candidates(output: Array, classes: int) -> Array:
     """[4 + classes, boxes]. Suppressing overlaps never removes a class's best box, so that step is left out."""
     return np.asarray(output[4:].max(axis=1, initial=0))
 
 
-def _of_candidates_with_confidence(output: Array, classes: int) -> Array:
+def of_candidates_with_confidence(output: Array, classes: int) -> Array:
     """[boxes, 5 + classes], as YOLOv5 has it: a box, the confidence that it holds anything, class probabilities."""
     return np.asarray((output[:, 4:5] * output[:, 5:]).max(axis=0, initial=0))
 
 
-def _of_final_boxes(output: Array, classes: int) -> Array:
+def of_final_boxes(output: Array, classes: int) -> Array:
     """[boxes, 6]: corners, score and class. Unused rows have a score of zero."""
     output = output[output[:, 4] != 0]
     scores, kinds = np.zeros(classes, np.float32), output[:, 5]
