@@ -18,7 +18,7 @@ TAGS = data.DEFAULT.model_copy(update={"task": "multi"})
 
 
 def add_options(parser):
-    parser.add_argument("--corel-seeds", type=int, default=3)
+    parser.add_argument("--corel-seeds", type=int, default=5)
     parser.add_argument("--corel-parts", nargs="+", default=("whole", "active"))
     parser.add_argument("--corel-validate", action="store_true", help="score on training images, to choose settings")
 
