@@ -30,7 +30,7 @@ def timed(service, paths, midway=None):
 
 def main():
     parser = data.parser(__doc__)
-    parser.add_argument("--images", type=int, default=500)
+    parser.add_argument("--images", type=int, default=1200)
     parser.add_argument("--encoder", default="siglip2-base")
     arguments = parser.parse_args()
     root = (arguments.data / "caltech101").resolve()
