@@ -154,6 +154,14 @@ def test_a_list_of_files_and_tags_as_people_write_it(tmp_path, text):
     assert (found.test, found.files["x/a.png"]) == ({"x/b.png"}, tmp_path / "x/a.png")
 
 
+@pytest.mark.parametrize("tagged", [False, True])
+def test_the_names_of_files_are_not_taken_for_their_labels(tmp_path, tagged):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "list.csv").write_text("file,split\na.png,train\n")
+    with pytest.raises(Invalid, match="no column of labels"):
+        labelled_files(tmp_path / "list.csv", tagged=tagged)
+
+
 def test_the_scores_of_tags_by_hand():
     truth = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 0]], bool)
     given = np.array([[1, 0, 1], [1, 0, 0], [1, 0, 0]], bool)

@@ -60,6 +60,8 @@ def check_width(path: Path, rows: list[Row], needed: int, width: int) -> None:
 
 def label_position(titles: list[str], wanted: str | None, passed_over: tuple[str, ...] = ("", "id")) -> int:
     if wanted is None:
+        if titles and all(title in passed_over for title in titles):
+            raise Invalid("The header has no column of labels. Title it `label` or `tags`.")
         first = next((index for index, title in enumerate(titles) if title not in passed_over), 0)
         return next((titles.index(title) for title in LABEL_TITLES if title in titles), first)
     if wanted.lower() not in titles:
