@@ -10,8 +10,8 @@ from benchmarks import data, protocol
 from whichnext.simulation.trial import draw_trial
 
 BOUNDS = (
-    "whichnext.services.coordinator.fitting.GEOMETRY_SAMPLE",
-    "whichnext.services.coordinator.working_set.WINDOW",
+    "whichnext.services.coordinator.models.fitting.GEOMETRY_SAMPLE",
+    "whichnext.services.coordinator.selection.working_set.WINDOW",
     "whichnext.services.model_training.evidence.posterior.SHORTLIST",
     "whichnext.services.model_training.gp.process.SUPPORT",
 )

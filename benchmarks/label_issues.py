@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.metrics import average_precision_score
 
 from benchmarks import cleanlab_peer, data
-from whichnext.services.coordinator import label_issues
-from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.access.links import Links
+from whichnext.services.coordinator.inspection import label_issues
 from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks import data, protocol
 from benchmarks.missing_class import without
-from whichnext.services.coordinator import predictions
-from whichnext.services.coordinator.predictions import Encoded
+from whichnext.services.coordinator.models import predictions
+from whichnext.services.coordinator.models.predictions import Encoded
 from whichnext.shared.contracts.training import NOVEL
 from whichnext.simulation.replay import Replay
 from whichnext.simulation.trial import draw_trial

@@ -13,7 +13,7 @@ from tests.support.files import write
 from tests.support.palette import PALETTE, blobs, pictures
 from tests.support.postgres import Cluster
 from tests.test_webhooks import Subscriber
-from whichnext.services.coordinator import jobs, scheduler, turns
+from whichnext.services.coordinator.background import jobs, scheduler, turns
 from whichnext.services.coordinator.db import schema
 
 

@@ -9,7 +9,7 @@ import pytest
 from tests.support.client import ok, until
 from tests.support.deployment import Deployment
 from tests.support.palette import blobs, picture, pictures
-from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.background.janitor import Janitor
 from whichnext.services.model_training.model import Model
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.erasure import Caches

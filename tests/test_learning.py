@@ -9,7 +9,8 @@ from sklearn.datasets import load_digits
 from tests.support.client import ok
 from tests.support.deployment import Deployment
 from tests.support.palette import blobs, pictures, truth
-from whichnext.services.coordinator import supplied_vectors, working_set
+from whichnext.services.coordinator.selection import working_set
+from whichnext.services.coordinator.vectors import supplied_vectors
 from whichnext.services.model_training.geometry import fit_geometry
 from whichnext.services.model_training.gp import process
 from whichnext.shared.api.projects import ProjectConfig

@@ -13,8 +13,8 @@ from tests.support.files import write
 from tests.support.micrographs import encoded, errors, listed, micrograph, voc_xml
 from whichnext import wiring
 from whichnext.cli import voc_folder
-from whichnext.services.coordinator import detectors
-from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.background.janitor import Janitor
+from whichnext.services.coordinator.detection import detectors
 from whichnext.services.coordinator.receipts import NO_RECEIPT
 from whichnext.services.model_training.particles import boxes, channels, training, windows
 from whichnext.services.model_training.particles.samples import Example

@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from whichnext.services.coordinator.rule_text import condition
+from whichnext.services.coordinator.labelling.rule_text import condition
 from whichnext.shared.errors import Invalid
 
 OBJECTS = ["couch", "tv", "car", "helmet", "no helmet", "salt and pepper", "dining table"]

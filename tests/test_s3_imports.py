@@ -13,8 +13,8 @@ from tests.support.client import ok, refusal, until
 from tests.support.deployment import Deployment, Process, serving
 from tests.support.files import bad_among_good
 from tests.support.palette import picture, pictures
-from whichnext.services.coordinator import folder_listing, places
-from whichnext.services.coordinator.roots import Roots
+from whichnext.services.coordinator.access.roots import Roots
+from whichnext.services.coordinator.images import folder_listing, places
 from whichnext.shared.errors import BadImage, Invalid, Unavailable
 from whichnext.shared.s3 import S3Path, side_by_side
 

@@ -14,7 +14,7 @@ from tests.support.docs import examples
 from tests.support.files import write
 from tests.support.palette import blobs, pictures
 from whichnext import Client
-from whichnext.services.coordinator import subscriptions, webhooks
+from whichnext.services.coordinator.platforms import subscriptions, webhooks
 
 
 class Subscriber:

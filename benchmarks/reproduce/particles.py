@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from benchmarks.reproduce.committees import spread
 from benchmarks.reproduce.output import plot, table
 from whichnext.cli import voc_folder
-from whichnext.services.coordinator.boxes import teaching
+from whichnext.services.coordinator.detection.boxes import teaching
 from whichnext.services.model_training.particles import boxes, training, windows
 from whichnext.services.model_training.particles.channels import FEATURES
 from whichnext.services.model_training.particles.samples import BACKGROUND, Example

@@ -4,8 +4,8 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from whichnext.services.coordinator.access.roots import Roots
 from whichnext.services.coordinator.db.database import Database
-from whichnext.services.coordinator.roots import Roots
 from whichnext.shared.cluster import Cluster
 from whichnext.shared.contracts.detection import Detection
 from whichnext.shared.contracts.exploration import Exploration

@@ -7,9 +7,11 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from whichnext.services.coordinator import drift, jobs, projects
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import projects
 from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.inspection import drift
 from whichnext.shared.errors import WhichnextError
 from whichnext.shared.metrics import NAMESPACE
 

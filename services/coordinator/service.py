@@ -6,29 +6,24 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from whichnext.services.coordinator import (
-    bulk_predictions,
-    detectors,
-    home_folder,
-    imports,
-    jobs,
-    links,
-    pairing,
-    projects,
-    records,
-    rules,
-    study_machine,
-    versions,
-    webhooks,
-)
+from whichnext.services.coordinator import pairing
+from whichnext.services.coordinator.access import links
 from whichnext.services.coordinator.auditing import settling
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.batches import Batches
-from whichnext.services.coordinator.embedding import Embedder
-from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.background.janitor import Janitor
+from whichnext.services.coordinator.catalog import projects, records
+from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.detection import detectors
+from whichnext.services.coordinator.images import home_folder, imports
+from whichnext.services.coordinator.labelling import rules
+from whichnext.services.coordinator.models import bulk_predictions, versions
+from whichnext.services.coordinator.models.trainer import Trainer
+from whichnext.services.coordinator.platforms import webhooks
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
-from whichnext.services.coordinator.records import Project
-from whichnext.services.coordinator.trainer import Trainer
+from whichnext.services.coordinator.selection.batches import Batches
+from whichnext.services.coordinator.study import study_machine
+from whichnext.services.coordinator.vectors.embedding import Embedder
 from whichnext.shared.api.models import TrainRequest, VersionInfo
 from whichnext.shared.api.pool import Job
 from whichnext.shared.api.projects import ProjectChange

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from fastapi import FastAPI
 
 from whichnext import cluster_tasks
-from whichnext.services.coordinator import shard_tasks
+from whichnext.services.coordinator.access.roots import Roots
 from whichnext.services.coordinator.api.app import coordinator_app
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.db.database import Database
-from whichnext.services.coordinator.roots import Roots
 from whichnext.services.coordinator.service import Coordinator
-from whichnext.services.coordinator.shard_tasks import EmbedShard, PredictShard
+from whichnext.services.coordinator.vectors import shard_tasks
+from whichnext.services.coordinator.vectors.shard_tasks import EmbedShard, PredictShard
 from whichnext.services.feature_extraction import device
 from whichnext.services.feature_extraction.graphs.service import EncoderGraphsService
 from whichnext.services.feature_extraction.service import FeatureExtractionService

@@ -14,11 +14,13 @@ from PIL import Image
 from tests.support.client import ok
 from tests.support.files import write
 from tests.support.palette import blobs, encoded, picture
-from whichnext.services.coordinator import history, pool, records
+from whichnext.services.coordinator.access.links import Links
+from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.exchange import export
 from whichnext.services.coordinator.exchange.formats import FORMATS
-from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.tags import Tags
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling.tags import Tags
 
 CLASSES = ["zebra", "../up", "=1+1", 'a|b, "c" <&>', "[]", "ZEBRA.", "con", "labels.csv", "猫\uffff"]
 IDS = [

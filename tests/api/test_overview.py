@@ -8,7 +8,8 @@ import pytest
 from tests.support.client import ok, refusal
 from tests.support.files import write
 from tests.support.palette import blobs, picture, pictures, truth
-from whichnext.services.coordinator import grid, pool_map
+from whichnext.services.coordinator.inspection import pool_map
+from whichnext.services.coordinator.selection import grid
 
 
 def found(project, limit=8, **query):

@@ -14,7 +14,7 @@ import uvicorn
 
 from tests.support.client import ProjectClient
 from whichnext import wiring
-from whichnext.services.coordinator.janitor import Janitor
+from whichnext.services.coordinator.background.janitor import Janitor
 from whichnext.shared.settings import Settings
 
 TOKEN = "a-token-for-tests"

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter
 
-from whichnext.services.coordinator import allowances
+from whichnext.services.coordinator.access import allowances
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared.api.allowances import Allowance

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import Depends, FastAPI, Request, Response
 from pydantic.json_schema import models_json_schema
 
+from whichnext.services.coordinator.access.tokens import StoredKeyring
 from whichnext.services.coordinator.api import (
     allowance_routes,
     audit_routes,
@@ -29,7 +30,6 @@ from whichnext.services.coordinator.api.permissions import PROJECT_PATH, Permiss
 from whichnext.services.coordinator.gauges import Gauges
 from whichnext.services.coordinator.receipts import Replay
 from whichnext.services.coordinator.service import Coordinator
-from whichnext.services.coordinator.tokens import StoredKeyring
 from whichnext.shared.http.app import service_app
 from whichnext.shared.http.guard import Access
 from whichnext.shared.http.problems import MEDIA_TYPE, Problem

@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 
-from whichnext.services.coordinator.admission import Upload
+from whichnext.services.coordinator.images.admission import Upload
 from whichnext.shared import decoding, limits, npz
 from whichnext.shared.errors import Invalid, TooLarge
 from whichnext.shared.options import explain

@@ -8,11 +8,12 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from whichnext.services.coordinator import allowances, projects, records
+from whichnext.services.coordinator.access import allowances
+from whichnext.services.coordinator.access.links import Links
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.links import Links
+from whichnext.services.coordinator.catalog import projects, records
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
-from whichnext.services.coordinator.records import Project
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared.api.projects import ProjectChange
 from whichnext.shared.errors import Invalid, Unauthorized

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from whichnext.services.coordinator import boxes, detections, detectors
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
+from whichnext.services.coordinator.detection import boxes, detections, detectors
 from whichnext.shared import limits
 from whichnext.shared.api.detection import (
     Boxes,

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from whichnext.services.coordinator import bulk_predictions
 from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, Body, OneFile, content_of, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.exchange import export, intake, model_file
 from whichnext.services.coordinator.exchange.formats import FORMATS
+from whichnext.services.coordinator.models import bulk_predictions
 from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions, ModelInput
 from whichnext.shared.api.models import BulkPrediction
 from whichnext.shared.api.pool import Job

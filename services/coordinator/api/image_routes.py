@@ -8,19 +8,12 @@ from typing import IO, Annotated
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
-from whichnext.services.coordinator import (
-    admission,
-    browsing,
-    imports,
-    jobs,
-    sources,
-    stored_vectors,
-    supplied_vectors,
-    uploads,
-)
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.images import admission, browsing, imports, sources, uploads
+from whichnext.services.coordinator.vectors import stored_vectors, supplied_vectors
 from whichnext.shared import limits, npz
 from whichnext.shared.api.pool import ImagePage, ImageState, Import, Job, JobList, Outcomes, Vectors
 from whichnext.shared.errors import UnsupportedMedia

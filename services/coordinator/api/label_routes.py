@@ -4,13 +4,15 @@ import io
 
 from fastapi import APIRouter
 
-from whichnext.services.coordinator import history, labels, leases, pool
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import CSV, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.exchange_routes import ImportOptions
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
 from whichnext.services.coordinator.exchange import intake
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.labelling import history, labels
+from whichnext.services.coordinator.selection import leases
 from whichnext.shared.api.base import Name
 from whichnext.shared.api.exchange import LabelImport
 from whichnext.shared.api.labelling import Batch, BatchRequest, LabelHistory, Labels, Leases, Release, Renewal

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from whichnext.services.coordinator import ml_backend
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.platforms import ml_backend
 from whichnext.shared.http.guard import BASIC_PREFIX
 
 top = APIRouter(prefix=BASIC_PREFIX + "{project}", tags=["Label Studio"])

@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from whichnext.services.coordinator import predictions, stream, versions
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.models import predictions, versions
+from whichnext.services.coordinator.selection import stream
 from whichnext.shared.api.models import PredictInput, Predictions, Serving, TrainRequest, VersionInfo, VersionList
 
 router = APIRouter(tags=["models"])

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from whichnext.services.coordinator import opinions
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.labelling import opinions
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import AnnotatorList, Disagreements
 

@@ -5,10 +5,11 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query
 
-from whichnext.services.coordinator import grid, pool_map, progress, search
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.inspection import pool_map, progress, search
+from whichnext.services.coordinator.selection import grid
 from whichnext.shared.api.overview import (
     SEARCH_RESULTS,
     Download,

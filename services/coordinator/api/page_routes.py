@@ -5,9 +5,10 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 
-from whichnext.services.coordinator import allowances, folder_listing
+from whichnext.services.coordinator.access import allowances
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.images import folder_listing
 from whichnext.shared.api.overview import FolderList
 from whichnext.shared.errors import NotFound
 from whichnext.shared.http.guard import PAGE_PREFIX, STUDY_PATH

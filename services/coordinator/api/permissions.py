@@ -8,7 +8,7 @@ from prometheus_client.samples import Sample
 from pydantic import BaseModel
 from starlette.types import Scope
 
-from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig
 from whichnext.shared.api.tokens import Role
 from whichnext.shared.contracts.extraction import HUB_PREFIX

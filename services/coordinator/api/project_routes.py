@@ -6,11 +6,12 @@ from typing import Annotated, TypeVarTuple
 from fastapi import APIRouter, Path
 from sqlalchemy import Connection
 
-from whichnext.services.coordinator import classes, encoders, jobs, projects, records
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import Call, ThisCall
-from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import classes, encoders, projects, records
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.shared.api.pool import Job
 from whichnext.shared.api.projects import (
     ClassChoice,

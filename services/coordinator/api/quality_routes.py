@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import AwareDatetime
 
-from whichnext.services.coordinator import duplicates, label_issues, novel
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInQuery
-from whichnext.services.coordinator.working_set import Filter
+from whichnext.services.coordinator.inspection import duplicates, label_issues, novel
+from whichnext.services.coordinator.selection.working_set import Filter
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import Accepted
 from whichnext.shared.api.pool import ImagePage

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
 
-from whichnext.services.coordinator import studies, study_turns
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.study import studies, study_turns
 from whichnext.shared.api.studies import Guess, Invitation, Joining, Study, StudyList, StudyRequest, Turns
 from whichnext.shared.http.guard import STUDY_PATH
 

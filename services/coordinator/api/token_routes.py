@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from whichnext.services.coordinator import tokens
+from whichnext.services.coordinator.access import tokens
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.shared.api.tokens import Identity, NewToken, TokenList, TokenRequest

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path
 
-from whichnext.services.coordinator import connections, subscriptions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.platforms import connections, subscriptions
 from whichnext.shared.api.platforms import (
     Digests,
     KnownImages,

@@ -7,9 +7,9 @@ from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator.auditing import planning, sample
 from whichnext.services.coordinator.auditing.trend import Summary
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import trends
 from whichnext.services.coordinator.db.schema import versions
-from whichnext.services.coordinator.records import Project, Record
 from whichnext.shared.api.audits import MAX_ERROR, Advice, Findings
 from whichnext.shared.api.projects import Counts
 from whichnext.shared.errors import listing

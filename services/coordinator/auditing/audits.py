@@ -5,16 +5,18 @@ import time
 import numpy as np
 from sqlalchemy import Connection, delete, insert, literal, select, update
 
-from whichnext.services.coordinator import classes, pool, records, versions
 from whichnext.services.coordinator.auditing import auto_labels, bounds, findings, planning, sample
 from whichnext.services.coordinator.auditing.sample import Frame
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog import classes, records
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.audit_tables import audit_images, audits
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.models import versions
+from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
-from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.trainer import Trainer
 from whichnext.shared.api.audits import Audit, AuditList, AuditRequest, Extension, Findings
 from whichnext.shared.api.base import moment
 from whichnext.shared.errors import Conflict, Invalid, NotFound

@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, select, update
 
-from whichnext.services.coordinator import pool, records
 from whichnext.services.coordinator.auditing import sample
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audit_images, audits
 from whichnext.services.coordinator.db.schema import Answer, image_tags, images, leases
-from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.tags import Tags, answer_columns, index_tags
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.labelling.tags import Tags, answer_columns, index_tags
 
 _AT_ONCE = 2000
 _NONE = {"answer": Answer.NONE, "class_id": None, "tags": None, "source": None}

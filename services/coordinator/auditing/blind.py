@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, false, select
 
-from whichnext.services.coordinator import browsing
+from whichnext.services.coordinator.access.links import Links
 from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audit_images
 from whichnext.services.coordinator.db.schema import Answer, images
-from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.images import browsing
 from whichnext.shared.api.pool import ImageInfo
 
 

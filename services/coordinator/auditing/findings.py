@@ -9,10 +9,10 @@ from sqlalchemy import Connection, select
 
 from whichnext.services.coordinator.auditing import bounds
 from whichnext.services.coordinator.auditing.sample import Frame
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audit_images
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
-from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.tags import TagReader
+from whichnext.services.coordinator.labelling.tags import TagReader
 from whichnext.shared.api.audits import AutoLabel, ClassFigures, Confusion, Estimate, Findings, RareRecall
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import UNKNOWN

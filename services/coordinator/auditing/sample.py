@@ -6,12 +6,14 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select, true, update
 
-from whichnext.services.coordinator import jobs, spaces, verdicts, versions
 from whichnext.services.coordinator.auditing import bounds
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audit_images, audits
 from whichnext.services.coordinator.db.database import chunks
-from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.models import verdicts, versions
+from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import PredictRequest
 

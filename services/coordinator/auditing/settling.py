@@ -4,13 +4,14 @@ import time
 
 from sqlalchemy import Connection, delete, select, update
 
-from whichnext.services.coordinator import jobs, records
 from whichnext.services.coordinator.auditing import auto_labels, findings, sample
 from whichnext.services.coordinator.auditing.sample import Frame
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.audit_tables import audits
-from whichnext.services.coordinator.records import Project, Record
 
 
 def step(backend: Backend, job: Record) -> None:

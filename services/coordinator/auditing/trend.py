@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import BaseModel
 from sqlalchemy import delete, insert, select, update
 
-from whichnext.services.coordinator import spaces, verdicts
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import trends
-from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.models import verdicts
+from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import PredictRequest
 

@@ -11,9 +11,10 @@ from typing import Any
 
 from sqlalchemy import Column, ColumnElement, Connection, Table, select
 
-from whichnext.services.coordinator import bulk_predictions, db
+from whichnext.services.coordinator import db
+from whichnext.services.coordinator.catalog.records import image_key
 from whichnext.services.coordinator.db.schema import Id, images, jobs, metadata, projects
-from whichnext.services.coordinator.records import image_key
+from whichnext.services.coordinator.models import bulk_predictions
 
 for _module in pkgutil.iter_modules(db.__path__):
     if _module.name.endswith("_tables"):

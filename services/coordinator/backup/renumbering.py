@@ -7,12 +7,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from whichnext.services.coordinator import detectors
 from whichnext.services.coordinator.backup import references
 from whichnext.services.coordinator.backup.references import KEY, NAME
 from whichnext.services.coordinator.db import transfer
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import metadata, projects
+from whichnext.services.coordinator.detection import detectors
 
 _BLOCKS = 100_000
 # Links are signed by image id. Those that were given out after the backup must never show another image.

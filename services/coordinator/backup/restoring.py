@@ -11,16 +11,18 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, true, tuple_
 from sqlalchemy.exc import IntegrityError
 
-from whichnext.services.coordinator import detectors, records, rules
 from whichnext.services.coordinator.backup import layout, references
 from whichnext.services.coordinator.backup.layout import Report
 from whichnext.services.coordinator.backup.references import Row
 from whichnext.services.coordinator.backup.renumbering import Renumbering
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.projects import check_name
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import transfer
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.db.schema import images, jobs, projects, shards
-from whichnext.services.coordinator.projects import check_name
-from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.detection import detectors
+from whichnext.services.coordinator.labelling import rules
 from whichnext.shared.errors import Conflict, Invalid, NotFound, WhichnextError, listing
 from whichnext.shared.s3 import side_by_side
 from whichnext.shared.store import Store

@@ -11,7 +11,7 @@ from typing import IO
 from whichnext.services.coordinator.exchange import label_studio_file
 from whichnext.services.coordinator.exchange.rows import Row, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Sheet, only_one
-from whichnext.services.coordinator.labels import Readings
+from whichnext.services.coordinator.labelling.labels import Readings
 from whichnext.shared import label_studio, spreadsheet
 from whichnext.shared.api.exchange import LabelImportOptions
 from whichnext.shared.errors import Invalid

@@ -11,7 +11,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from whichnext.services.coordinator.exchange import archives
 from whichnext.services.coordinator.exchange.rows import HUMAN, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Sheet, is_human
-from whichnext.services.coordinator.labels import Readings
+from whichnext.services.coordinator.labelling.labels import Readings
 from whichnext.shared import spreadsheet
 from whichnext.shared.errors import Invalid
 

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from whichnext.services.coordinator import history, pool, records, sources
+from whichnext.services.coordinator.access.links import Links
 from whichnext.services.coordinator.auditing import audits, auto_labels, sample, settling
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.schema import Answer, images, label_events
 from whichnext.services.coordinator.exchange.formats import Format
 from whichnext.services.coordinator.exchange.rows import HUMAN, Row, Snapshot
-from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.records import Project, Record
-from whichnext.services.coordinator.tags import TagReader, Tags
+from whichnext.services.coordinator.images import pool, sources
+from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling.tags import TagReader, Tags
 from whichnext.shared import decoding
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.exchange import Include

@@ -6,15 +6,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection, exists, select
 
-from whichnext.services.coordinator import classes, history, records
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.consensus import RULE, Opinion
+from whichnext.services.coordinator.catalog import classes, records
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images, label_events
 from whichnext.services.coordinator.exchange import folders_file, intake
 from whichnext.services.coordinator.exchange.sheet import Notes, is_human
-from whichnext.services.coordinator.records import Project
-from whichnext.services.coordinator.tags import Tags
+from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
+from whichnext.services.coordinator.labelling.tags import Tags
 from whichnext.shared import limits
 from whichnext.shared.api.base import id_problem, printable
 from whichnext.shared.errors import Invalid

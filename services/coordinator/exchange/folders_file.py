@@ -11,7 +11,7 @@ from typing import IO
 
 from PIL import Image
 
-from whichnext.services.coordinator.classes import Finder
+from whichnext.services.coordinator.catalog.classes import Finder
 from whichnext.services.coordinator.exchange import archives, csv_file
 from whichnext.services.coordinator.exchange.archives import Member, Names
 from whichnext.services.coordinator.exchange.rows import Snapshot

@@ -10,18 +10,20 @@ from typing import IO
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Connection, select
 
-from whichnext.services.coordinator import classes, history, jobs, labels, records
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.consensus import Opinion
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import classes, records
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.exchange import formats, matching
 from whichnext.services.coordinator.exchange.sheet import Sheet
-from whichnext.services.coordinator.labels import Entry, Readings
+from whichnext.services.coordinator.labelling import history, labels
+from whichnext.services.coordinator.labelling.consensus import Opinion
+from whichnext.services.coordinator.labelling.labels import Entry, Readings
+from whichnext.services.coordinator.labelling.tags import Tags
 from whichnext.services.coordinator.receipts import Receipt
-from whichnext.services.coordinator.records import Project
-from whichnext.services.coordinator.tags import Tags
 from whichnext.shared import limits
 from whichnext.shared.api.base import Name, folded
 from whichnext.shared.api.exchange import LabelImport, LabelImportOptions, RowProblem

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import update
 
-from whichnext.services.coordinator import predictions, spaces, versions
 from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import schema
-from whichnext.services.coordinator.records import Project
-from whichnext.services.coordinator.trainer import Trainer
+from whichnext.services.coordinator.models import predictions, versions
+from whichnext.services.coordinator.models.trainer import Trainer
+from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.api.exchange import ModelInput
 from whichnext.shared.contracts.graphs import EncoderGraphRequest, ModelGraphRequest
 from whichnext.shared.errors import Conflict

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from whichnext.services.coordinator.classes import Finder
-from whichnext.services.coordinator.labels import Entry, Readings
-from whichnext.services.coordinator.records import Project
+from whichnext.services.coordinator.catalog.classes import Finder
+from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.labelling.labels import Entry, Readings
 from whichnext.shared import limits
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.exchange import LabelImportOptions, RowProblem

@@ -18,7 +18,8 @@ from whichnext import wiring
 from whichnext.cli import demo, embedding, terminal
 from whichnext.cli.terminal import console
 from whichnext.client.local import ADDRESS_FILE
-from whichnext.services.coordinator import jobs, projects
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import projects
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared import logs
 from whichnext.shared.api.projects import ProjectChange

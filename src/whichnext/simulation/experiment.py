@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from whichnext.services.coordinator import ranking
+from whichnext.services.coordinator.selection import ranking
 from whichnext.services.coordinator.service import Coordinator
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array

@@ -10,11 +10,14 @@ from typing import Self
 import numpy as np
 
 from whichnext import wiring
-from whichnext.services.coordinator import labels, projects, records, spaces, supplied_vectors, verdicts
-from whichnext.services.coordinator.janitor import Janitor
-from whichnext.services.coordinator.links import Links
-from whichnext.services.coordinator.records import Project, Record
+from whichnext.services.coordinator.access.links import Links
+from whichnext.services.coordinator.background.janitor import Janitor
+from whichnext.services.coordinator.catalog import projects, records
+from whichnext.services.coordinator.catalog.records import Project, Record
+from whichnext.services.coordinator.labelling import labels
+from whichnext.services.coordinator.models import verdicts
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.services.coordinator.vectors import spaces, supplied_vectors
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import BatchRequest, LabelItem, Labels
 from whichnext.shared.api.projects import ProjectChange, ProjectConfig, Status

@@ -1,0 +1,116 @@
+"""Clearing away what nothing needs any more."""
+
+import logging
+import time
+from itertools import islice
+
+from sqlalchemy import Connection, delete, select
+
+from whichnext.services.coordinator import receipts
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.catalog import erasure, records
+from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.schema import projects, shards, spaces, versions
+from whichnext.services.coordinator.detection import detectors
+from whichnext.services.coordinator.images import admission
+from whichnext.services.coordinator.models import bulk_predictions
+from whichnext.services.coordinator.vectors.spaces import prepared_files
+from whichnext.shared import preparation
+from whichnext.shared.contracts.erasure import Caches
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 60
+_IMAGE_SWEEP_SECONDS = 3600
+_JOB_SECONDS = 7 * 24 * 3600
+_DERIVED = ("vectors", "geometry", "names", "models", "evidence", "exports", bulk_predictions.FOLDER, detectors.FOLDER)
+
+
+class Janitor:
+    """A file goes once it is past its grace period and two sweeps in a row find nothing that names it.
+
+    The first spares files whose rows are not committed yet; the second, those that a request is still reading.
+    """
+
+    def __init__(self, backend: Backend, grace: float = 300) -> None:
+        self._backend = backend
+        self._grace = grace
+        self._suspects: set[str] = set()
+        self._erasing: dict[int, tuple[float, float]] = {}  # by project: when it began, and when it is next due
+
+    def run(self) -> None:
+        wake, swept, images_swept = self._backend.work["tidy"], time.monotonic(), time.monotonic()
+        while not self._backend.stopping.is_set():
+            wake.clear()
+            try:
+                self.purge_deleted_projects()
+                if time.monotonic() - swept >= _SWEEP_SECONDS:
+                    with_images = time.monotonic() - images_swept >= _IMAGE_SWEEP_SECONDS
+                    self.sweep(with_images=with_images)
+                    Caches(self._backend.store).prune()
+                    swept = time.monotonic()
+                    images_swept = swept if with_images else images_swept
+            except Exception:
+                log.exception("Tidying failed; it will be tried again")
+            dues = [due - time.monotonic() for _, due in self._erasing.values()]
+            wake.wait(max(min([*dues, _SWEEP_SECONDS]), 1))
+
+    def purge_deleted_projects(self) -> None:
+        backend = self._backend
+        with backend.db.read() as connection:
+            deleted = connection.execute(select(projects.c.id, projects.c.uid).where(projects.c.name.is_(None))).all()
+        now = time.monotonic()
+        self._erasing = {project.id: self._erasing.get(project.id, (now, now)) for project in deleted}
+        for project in deleted:
+            began, due = self._erasing[project.id]
+            if due > now:
+                continue
+            # Work that was under way may still write a file, so the row stays a while and all is cleared again.
+            self._erasing[project.id] = began, now + min(1 + 2 * (now - began), _SWEEP_SECONDS)
+            if erasure.erase(backend, project) and now - began >= self._grace:
+                with backend.db.write() as connection:
+                    connection.execute(delete(projects).where(projects.c.id == project.id))
+
+    def sweep(self, *, with_images: bool) -> None:
+        backend, now = self._backend, time.time()
+        with backend.db.write() as connection:
+            connection.execute(
+                delete(schema.receipts).where(schema.receipts.c.created_at < now - receipts.KEPT_SECONDS)
+            )
+            connection.execute(delete(schema.jobs).where(~jobs.OPEN, schema.jobs.c.created_at < now - _JOB_SECONDS))
+            ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None))).scalars().all()
+            alive = [records.reload(connection, project_id) for project_id in ids]
+            for project in alive:
+                in_use = spaces.c.id.in_(select(versions.c.space_id).where(versions.c.project_id == project.id))
+                older = (spaces.c.project_id == project.id) & (spaces.c.id < project.space.id)
+                connection.execute(delete(spaces).where(older, ~in_use))
+        unnamed: set[str] = set()
+        for project in alive:
+            old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
+            with backend.db.read() as connection:
+                old = bulk_predictions.unneeded(connection, project, old)
+                unnamed |= detectors.unneeded(connection, project, old - _named_files(connection, project))
+            if with_images:
+                self._sweep_images(project)
+        copies = set(backend.store.older_than(preparation.FOLDER, self._grace))
+        with backend.db.read() as connection:
+            unnamed |= copies - prepared_files(connection)
+        backend.store.delete(*(unnamed & self._suspects), unless_newer_than=self._grace)
+        self._suspects = unnamed - self._suspects
+
+    def _sweep_images(self, project: Project) -> None:
+        """Those of uploads that were rejected or broke off."""
+        keys = self._backend.store.older_than(project.folder_key("images"), self._grace)
+        while digests := [key.rpartition("/")[2] for key in islice(keys, 1000)]:
+            admission.erase_unused(self._backend, project, digests, self._grace)
+
+
+def _named_files(connection: Connection, project: Project) -> set[str]:
+    queries = (
+        select(versions.c.key, versions.c.geometry, versions.c.names).where(versions.c.project_id == project.id),
+        select(spaces.c.geometry).where(spaces.c.project_id == project.id),
+        select(shards.c.key).join(spaces).where(spaces.c.project_id == project.id),
+    )
+    return {key for query in queries for row in connection.execute(query) for key in row if key}

@@ -1,0 +1,1 @@
+"""How images enter a pool, and where their bytes lie."""

@@ -1,0 +1,99 @@
+"""Questions about the images of a project."""
+
+import hashlib
+import time
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, exists, func, select
+
+from whichnext.services.coordinator.catalog.records import Project, Record
+from whichnext.services.coordinator.db.database import chunks
+from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
+from whichnext.shared.api.projects import Counts
+from whichnext.shared.errors import NotFound
+
+RANKS = 2**63
+_FEW = 20_000
+
+
+def rank(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(errors="replace"), digest_size=8).digest()) % RANKS
+
+
+def at(project_id: int, stage: Stage | None = None, answer: Answer | None = None) -> ColumnElement[bool]:
+    """The images at a stage and with an answer, phrased so that the state index serves the query."""
+    stages = images.c.stage.in_(list(Stage)) if stage is None else images.c.stage == stage
+    where = (images.c.project_id == project_id) & stages
+    return where if answer is None else where & (images.c.answer == answer)
+
+
+def leased() -> ColumnElement[bool]:
+    return exists().where(leases.c.image_id == images.c.id, leases.c.expires_at > time.time())
+
+
+def count(connection: Connection, *where: ColumnElement[bool], up_to: int | None = None) -> int:
+    matching = select(images.c.id).where(*where).limit(up_to).subquery()
+    return connection.execute(select(func.count()).select_from(matching)).scalar_one()
+
+
+def if_few(connection: Connection, *where: ColumnElement[bool]) -> ColumnElement[bool] | None:
+    """The matching images by id, unless there are many.
+
+    Walking an index in the wanted order meets common matches at once, but rare ones only after the whole pool.
+    A query that has this clause in place of its project starts from the matches, and sorts them.
+    """
+    if count(connection, *where, up_to=_FEW) == _FEW:
+        return None
+    return images.c.id.in_(select(images.c.id).where(*where).correlate(None))
+
+
+def is_embedding(connection: Connection, project: Project, answer: Answer | None = None) -> bool:
+    """Whether the service itself still has images to embed."""
+    return not project.space.external and count(connection, at(project.id, Stage.WAITING, answer), up_to=1) > 0
+
+
+def counts(connection: Connection, project_id: int) -> Counts:
+    state = images.c.stage, images.c.answer
+    query = select(*state, func.count()).where(images.c.project_id == project_id).group_by(*state)
+    groups = connection.execute(query).all()
+    live = (leases.c.project_id == project_id) & (leases.c.expires_at > time.time())
+    return Counts(
+        images=sum(size for _, _, size in groups),
+        embedded=sum(size for stage, _, size in groups if stage == Stage.EMBEDDED),
+        failed=sum(size for stage, _, size in groups if stage == Stage.FAILED),
+        labeled=sum(size for _, answer, size in groups if answer == Answer.LABELED),
+        skipped=sum(size for _, answer, size in groups if answer == Answer.SKIPPED),
+        auto=sum(size for _, answer, size in groups if answer == Answer.AUTO),
+        disputed=sum(size for _, answer, size in groups if answer == Answer.DISPUTED),
+        leased=connection.execute(select(func.count()).where(live)).scalar_one(),
+    )
+
+
+def by_name(connection: Connection, project_id: int, names: Collection[str]) -> dict[str, Record]:
+    query = select(images).where(images.c.project_id == project_id)
+    return {
+        image.name: image
+        for part in chunks(list(names))
+        for image in connection.execute(query.where(images.c.name.in_(part)))
+    }
+
+
+def one(connection: Connection, project_id: int, name: str) -> Record:
+    if image := by_name(connection, project_id, [name]).get(name):
+        return image
+    raise NotFound(no_such_image(name))
+
+
+def no_such_image(name: str) -> str:
+    return f"There is no image {name!r} in this project. GET images lists the ids."
+
+
+def new_image(project_id: int, name: str) -> dict[str, Any]:
+    return {
+        "project_id": project_id,
+        "name": name,
+        "rank": rank(name),
+        "answer": Answer.NONE.value,
+        "added_at": time.time(),
+    }

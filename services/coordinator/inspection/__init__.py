@@ -1,0 +1,1 @@
+"""Views of a pool and of its labels' quality."""

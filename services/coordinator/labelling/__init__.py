@@ -1,0 +1,1 @@
+"""People's and rules' answers, and the labels derived from them."""

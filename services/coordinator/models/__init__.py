@@ -1,0 +1,1 @@
+"""Model versions, and predictions from them."""

@@ -1,0 +1,97 @@
+"""Immutable model versions: finding, pinning and thinning them."""
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.records import Project, Record
+from whichnext.services.coordinator.db.schema import Answer, Stage, label_events, versions
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.receipts import Receipt
+from whichnext.services.coordinator.vectors import spaces
+from whichnext.shared.api.base import moment
+from whichnext.shared.api.models import Serving, VersionInfo, VersionList
+from whichnext.shared.contracts.wire import Task
+from whichnext.shared.errors import Conflict, Gone, NotFound
+
+RECENT = 32
+
+NOTHING_TO_GO_ON = "The model has nothing to go on yet. Post a label first, or name classes in a siglip2-base project."
+
+
+def numbered(connection: Connection, project: Project, number: int) -> Record:
+    query = select(versions).where(versions.c.project_id == project.id, versions.c.number == number)
+    if version := connection.execute(query).first():
+        return version
+    if 0 < number <= project.last_version:
+        raise Gone(f"Version {number} was thinned out; only a pin keeps one for good. GET models lists the rest.")
+    raise NotFound(f"There is no version {number}. GET models lists them.")
+
+
+def latest(connection: Connection, project: Project) -> Record | None:
+    return numbered(connection, project, project.last_version) if project.last_version else None
+
+
+def task_of(version: Record) -> Task:
+    return "multi" if version.task == "multi" else "single"
+
+
+def thresholds_of(version: Record) -> dict[str, float] | None:
+    pairs = zip(version.classes, version.thresholds or (), strict=False)
+    return {name: threshold for name, threshold in pairs if threshold is not None} or None
+
+
+def describe(connection: Connection, version: Record) -> VersionInfo:
+    info = spaces.load(connection, version.space_id).info
+    return VersionInfo(
+        version=version.number,
+        learner=version.learner,
+        labels=version.labels,
+        created_at=moment(version.created_at),
+        classes=version.classes,
+        encoder=info.identity if info else "",
+        seed=version.seed,
+        thresholds=thresholds_of(version),
+    )
+
+
+def every(connection: Connection, project: Project) -> VersionList:
+    found = connection.execute(select(versions).where(versions.c.project_id == project.id).order_by("number")).all()
+    return VersionList(
+        items=[describe(connection, version) for version in found],
+        serving=project.pinned or project.last_version or None,
+        pinned=project.pinned is not None,
+    )
+
+
+def serve(backend: Backend, project: Project, choice: Serving, receipt: Receipt) -> VersionList:
+    with backend.db.write() as connection:
+        number = None if choice.version == "latest" else choice.version
+        if number is not None:
+            if not numbered(connection, records.reload(connection, project.id), number).can_predict:
+                raise Conflict(f"Version {number} has no labels and no class names to predict from. Pin a later one.")
+            mine = (versions.c.project_id == project.id) & (versions.c.number == number)
+            connection.execute(update(versions).where(mine).values(kept=True))
+        records.change(connection, project.id, pinned=number)
+        return receipt.keep(connection, every(connection, records.reload(connection, project.id)))
+
+
+def thin(connection: Connection, project_id: int, newest: int) -> None:
+    """Keep the recent and the once pinned, and about four from each doubling of age before them."""
+    unpinned = (versions.c.project_id == project_id) & ~versions.c.kept
+    numbers = connection.execute(select(versions.c.number).where(unpinned, versions.c.number <= newest - RECENT))
+    if spare := [number for number in numbers.scalars() if number % 2 ** ((newest - number).bit_length() - 3)]:
+        connection.execute(delete(versions).where(unpinned, versions.c.number.in_(spare)))
+
+
+def labels_behind(connection: Connection, project: Project, version: Record | None) -> int:
+    """How many images have a label, or a change of label, that the version lacks."""
+    if version is None:
+        return pool.count(connection, pool.at(project.id, answer=Answer.LABELED))
+    waiting = pool.count(connection, pool.at(project.id, Stage.WAITING, Answer.LABELED))
+    if version.revision == project.revision:
+        return waiting
+    since = (label_events.c.project_id == project.id) & (label_events.c.id > version.last_event)
+    changed = select(func.count(label_events.c.image_id.distinct())).where(since, label_events.c.kind != "skip")
+    unseen = pool.count(connection, pool.at(project.id, Stage.EMBEDDED, Answer.LABELED)) + waiting - version.labels
+    return int(max(connection.execute(changed).scalar_one(), unseen, waiting))

@@ -1,0 +1,1 @@
+"""What labelling platforms need of the coordinator."""

@@ -1,0 +1,1 @@
+"""Choosing and reserving the images to label next."""

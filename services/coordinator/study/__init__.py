@@ -1,0 +1,1 @@
+"""Studies of people against the machine."""

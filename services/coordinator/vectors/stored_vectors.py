@@ -1,0 +1,67 @@
+"""Reading stored vectors back."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import IO
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from whichnext.services.coordinator.backend import Backend
+from whichnext.services.coordinator.catalog import records
+from whichnext.services.coordinator.catalog.records import Space
+from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.schema import Stage, images, projects
+from whichnext.services.coordinator.db.token_tables import tokens
+from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.vectors import spaces
+from whichnext.shared import npz
+from whichnext.shared.arrays import Array
+from whichnext.shared.contracts.extraction import EncoderInfo
+
+
+def by_digest(backend: Backend, space: Space, encoder: EncoderInfo, digests: Collection[str]) -> dict[str, Array]:
+    """The vectors of bytes that were embedded before, for the project that has this space.
+
+    A customer's project gets only its own, or the speed of an answer would tell it which files the others have.
+    """
+    query = (
+        select(images.c.project_id, images.c.digest, func.min(images.c.row))
+        .where(images.c.digest.in_(digests), images.c.row.is_not(None), images.c.vector_digest.is_(None))
+        .group_by(images.c.digest, images.c.project_id)
+    )
+    rows: dict[int, dict[str, int]] = defaultdict(dict)
+    found: dict[str, Array] = {}
+    with backend.db.read() as connection:
+        if (customer := _customer(connection, space)) is not None:
+            query = query.where(images.c.project_id == customer)
+        for project_id, digest, row in connection.execute(query):
+            rows[project_id][digest] = row
+        alive = select(projects.c.id).where(projects.c.id.in_(rows), projects.c.name.is_not(None))
+        for project_id in connection.execute(alive).scalars().all() if rows else ():
+            theirs = records.reload(connection, project_id).space
+            if encoder.matches(theirs.info):
+                wanted = np.array(list(rows[project_id].values()))
+                vectors = backend.vectors.read(spaces.table(connection, theirs), wanted)
+                found.update(zip(rows[project_id], vectors, strict=True))
+    return found
+
+
+def write_all(backend: Backend, project_id: int, file: IO[bytes]) -> None:
+    """Every embedded image of a project as .npz, in the order they were added."""
+    with backend.db.read() as connection:
+        space = records.reload(connection, project_id).space
+        table = spaces.table(connection, space)
+        query = select(images.c.name, images.c.row).where(pool.at(project_id, Stage.EMBEDDED))
+        found = connection.execute(query.order_by(images.c.id)).all()
+    rows = np.array([row for _, row in found], np.int64)
+    blocks = (backend.vectors.read(table, rows[part]) for part in table.chunks(len(rows)))
+    npz.write(file, [name for name, _ in found], table.dimensions, blocks)
+
+
+def _customer(connection: Connection, space: Space) -> int | None:
+    """The id of the space's project, if that was given an allowance or has a token of its own."""
+    limited = select(tokens.c.id).where(tokens.c.project_id == projects.c.id).exists()
+    query = select(projects.c.id).join(schema.spaces).where(schema.spaces.c.id == space.id)
+    found: int | None = connection.scalar(query.where(projects.c.allowance.is_not(None) | limited))
+    return found
