@@ -9,6 +9,7 @@ audits = Table(
     metadata,
     Column("id", Id, primary_key=True),
     owner("project"),
+    Column("number", BigInteger),  # within its project; null while it is being enrolled or swept
     Column("version", Integer, nullable=False),
     Column("class_ids", JSON, nullable=False),  # what each of the version's classes is now
     Column("max_error", Double, nullable=False),

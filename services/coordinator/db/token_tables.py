@@ -15,4 +15,5 @@ tokens = Table(
     Column("project_id", Id, ForeignKey("projects.id", ondelete="CASCADE")),  # null for all projects
     Column("created_at", Double, nullable=False),
     Column("created_by", Text),
+    Column("expires_at", Double),  # null for never
 )
