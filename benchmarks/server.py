@@ -50,21 +50,22 @@ class Server:
 
 
 @contextmanager
-def _process(arguments, token, variables, log=None):
-    command = [sys.executable, "-m", "whichnext", *map(str, arguments), "--port", "0"]
-    environment = {**os.environ, **variables, "WHICHNEXT_TOKEN": token}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+def process(module, token="none", variables=None, log=None):
+    """`module` is a server's name and arguments. The first line that it prints ends with its URL."""
+    command = [sys.executable, "-m", *map(str, module)]
+    environment = {**os.environ, **(variables or {}), "WHICHNEXT_TOKEN": token}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log, text=True) as child:
         try:
-            yield Server(process, process.stdout.readline().split()[-1].partition("/#")[0].rstrip("/"), token)
+            yield Server(child, child.stdout.readline().split()[-1].partition("/#")[0].rstrip("/"), token)
         finally:
-            process.kill()
+            child.kill()
 
 
 @contextmanager
 def serve(*arguments):
     with (
         tempfile.TemporaryDirectory() as data,
-        _process(["serve", *arguments, "--data", data], secrets.token_hex(), {}) as running,
+        process(["whichnext", "serve", *arguments, "--data", data, "--port", 0], secrets.token_hex()) as running,
     ):
         yield running
 
@@ -75,8 +76,8 @@ def split(**variables):
     token, services = secrets.token_hex(), {}
     with tempfile.TemporaryDirectory() as data, Path(data, "log").open("a") as log, ExitStack() as stack:
         for name in ("feature-extraction", "model-training", "query-strategy", "coordinator"):
-            arguments = ["service", name, "--data", data, "--cache", f"{data}/{name}"]
-            services[name] = stack.enter_context(_process(arguments, token, variables, log))
+            arguments = ["whichnext", "service", name, "--data", data, "--cache", f"{data}/{name}", "--port", 0]
+            services[name] = stack.enter_context(process(arguments, token, variables, log))
             variables[f"WHICHNEXT_{name.upper().replace('-', '_')}_URL"] = services[name].url
         yield services
 
