@@ -73,6 +73,7 @@ class Project:
     file_bytes: int
     classes: dict[str, int]  # name to id, in order
     space: Space
+    last_audit: int = 0
 
     @cached_property
     def class_names(self) -> dict[int, str]:
