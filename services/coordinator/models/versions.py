@@ -1,10 +1,10 @@
 """Immutable model versions: finding, pinning and thinning them."""
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
-from whichnext.services.coordinator.catalog.records import Project, Record
+from whichnext.services.coordinator.catalog.records import Project, Record, Space
 from whichnext.services.coordinator.db.schema import Answer, Stage, label_events, versions
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.receipts import Receipt
@@ -18,10 +18,13 @@ RECENT = 32
 
 NOTHING_TO_GO_ON = "The model has nothing to go on yet. Post a label first, or name classes in a siglip2-base project."
 
+_OF_PROJECT = select(versions).where(versions.c.project_id == bindparam("project"))
+_NUMBERED = _OF_PROJECT.where(versions.c.number == bindparam("number"))
+_LATEST = _OF_PROJECT.order_by(versions.c.number.desc()).limit(1)
+
 
 def numbered(connection: Connection, project: Project, number: int) -> Record:
-    query = select(versions).where(versions.c.project_id == project.id, versions.c.number == number)
-    if version := connection.execute(query).first():
+    if version := connection.execute(_NUMBERED, {"project": project.id, "number": number}).first():
         return version
     if 0 < number <= project.last_version:
         raise Gone(f"Version {number} was thinned out; only a pin keeps one for good. GET models lists the rest.")
@@ -29,7 +32,8 @@ def numbered(connection: Connection, project: Project, number: int) -> Record:
 
 
 def latest(connection: Connection, project: Project) -> Record | None:
-    return numbered(connection, project, project.last_version) if project.last_version else None
+    """As of `connection`, however old `project` is."""
+    return connection.execute(_LATEST, {"project": project.id}).first()
 
 
 def task_of(version: Record) -> Task:
@@ -42,25 +46,29 @@ def thresholds_of(version: Record) -> dict[str, float] | None:
 
 
 def describe(connection: Connection, version: Record) -> VersionInfo:
-    info = spaces.load(connection, version.space_id).info
+    return _described(version, spaces.load(connection, version.space_id))
+
+
+def every(connection: Connection, project: Project) -> VersionList:
+    found = connection.execute(_OF_PROJECT.order_by(versions.c.number), {"project": project.id}).all()
+    used = {space_id: spaces.load(connection, space_id) for space_id in {version.space_id for version in found}}
+    return VersionList(
+        items=[_described(version, used[version.space_id]) for version in found],
+        serving=project.pinned or project.last_version or None,
+        pinned=project.pinned is not None,
+    )
+
+
+def _described(version: Record, space: Space) -> VersionInfo:
     return VersionInfo(
         version=version.number,
         learner=version.learner,
         labels=version.labels,
         created_at=moment(version.created_at),
         classes=version.classes,
-        encoder=info.identity if info else "",
+        encoder=space.info.identity if space.info else "",
         seed=version.seed,
         thresholds=thresholds_of(version),
-    )
-
-
-def every(connection: Connection, project: Project) -> VersionList:
-    found = connection.execute(select(versions).where(versions.c.project_id == project.id).order_by("number")).all()
-    return VersionList(
-        items=[describe(connection, version) for version in found],
-        serving=project.pinned or project.last_version or None,
-        pinned=project.pinned is not None,
     )
 
 
