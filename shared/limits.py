@@ -1,11 +1,17 @@
-"""The stated limits. docs/limits.md lists them for users."""
+"""The stated limits. docs/running.md lists them for users."""
 
 MIB = 1024 * 1024
 
 FILE_BYTES = 256 * MIB
 UPLOAD_BYTES = 512 * MIB
 TEXT_BODY_BYTES = 32 * MIB
+HEAD_BYTES = 64 * 1024  # of a request's URL and headers
+JSON_VALUES = 4_000_000  # in a body; each takes up to 100 bytes once parsed
+XML_NODES = 1_000_000  # tags and attributes in a file that is read whole
+RECORD_BYTES = 8 * MIB  # of one line, item or element in a file of labels
+ZIP_DIRECTORY_BYTES = 32 * MIB
 PIXELS = 220_000_000
+SIDE = 1_000_000  # pixels; Pillow keeps a pointer for each row
 FILES_PER_REQUEST = 1_000
 VECTORS_PER_REQUEST = 200_000
 ITEMS_PER_REQUEST = 20_000
@@ -20,6 +26,7 @@ CLASSES = 1_000
 ID_LENGTH = 1_024
 ID_BYTES = 2_600  # as UTF-8: an entry of a PostgreSQL index holds little more
 NAME_LENGTH = 200
+KEY_LENGTH = 255  # of an Idempotency-Key
 AUDIT_IMAGES = 20_000
 OPINIONS = 9
 RULES = 1_000

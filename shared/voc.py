@@ -53,6 +53,8 @@ def read(name: str, data: bytes) -> Annotation:
     try:
         if len(data) > MOST_BYTES:
             raise Invalid(f"It is over the limit of {MOST_BYTES // limits.MIB} MiB. Send the XML, not the image.")
+        if data.count(b"<") + data.count(b"=") > limits.XML_NODES:
+            raise Invalid(f"It has more tags and attributes than the limit of {limits.XML_NODES:,}. Send only boxes.")
         return Annotation(name, parse(ImageBoxes, _content(_root(data))))
     except Invalid as error:
         raise Invalid(f"{name or 'The XML'}: {error}") from None

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from whichnext.shared import limits
-from whichnext.shared.api.base import Body
+from whichnext.shared.api.base import Body, Many
 
 Amount = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -18,7 +18,7 @@ class Quota(Body):
 class Allowance(Quota):
     """In a change, what is left out stays as it is."""
 
-    roots: list[Annotated[str, Field(min_length=1)]] | None = Field(
+    roots: Many[Annotated[str, Field(min_length=1)]] | None = Field(
         default=None,
         max_length=limits.PROJECT_ROOTS,
         description="Folders or s3:// prefixes within the server's roots. The project reads from these alone. "

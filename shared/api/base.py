@@ -5,12 +5,13 @@ import unicodedata
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 
 from whichnext.shared import limits
 
 T = TypeVar("T")
 
+_MOST_FIELDS = 100
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -18,6 +19,14 @@ class Body(BaseModel):
     """A misspelt field is an error, never ignored."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: object) -> object:
+        """Each unknown field would become an error, a hundred times its size."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"it has {len(given):,} fields, and can have only: {', '.join(cls.model_fields)}")
+        return given
 
 
 def optional() -> Any:
@@ -55,5 +64,9 @@ def _name(text: str) -> str:
     return name
 
 
-Name = Annotated[str, AfterValidator(_name)]
-Items = Annotated[list[T], Field(max_length=limits.ITEMS_PER_REQUEST, fail_fast=True)]
+Name = Annotated[
+    str, AfterValidator(_name), WithJsonSchema({"type": "string", "minLength": 1, "maxLength": limits.NAME_LENGTH})
+]
+# Every list and mapping in a request stops at its first fault, or a body of a million faults would fill the memory.
+Many = Annotated[list[T], Field(fail_fast=True)]
+Items = Annotated[Many[T], Field(max_length=limits.ITEMS_PER_REQUEST)]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from whichnext.shared import limits
-from whichnext.shared.api.base import Body, Items, Name, optional
+from whichnext.shared.api.base import Body, Items, Many, Name, optional
 
 BOXES_PER_IMAGE = 20_000
 BOXES_PER_REQUEST = 500_000
@@ -34,13 +34,13 @@ class Box(Body):
 
 class ImageBoxes(Body):
     id: str
-    boxes: list[Box] = Field(max_length=BOXES_PER_IMAGE, fail_fast=True, description="Empty for pure background.")
+    boxes: Many[Box] = Field(max_length=BOXES_PER_IMAGE, description="Empty for pure background.")
     width: int | None = Field(default=None, ge=1, description="Of the picture that was boxed; checked if given.")
     height: int | None = Field(default=None, ge=1)
 
 
 class Boxes(Body):
-    images: list[ImageBoxes] = Field(min_length=1, max_length=limits.FILES_PER_REQUEST, fail_fast=True)
+    images: Many[ImageBoxes] = Field(min_length=1, max_length=limits.FILES_PER_REQUEST)
 
 
 class BoxesAccepted(BaseModel):
@@ -65,7 +65,7 @@ class DetectorSettings(Body):
 
 
 class DetectorRequest(DetectorSettings):
-    labels: list[Name] = Field(default=[], max_length=LABELS_PER_DETECTOR, description="By default, all.")
+    labels: Many[Name] = Field(default=[], max_length=LABELS_PER_DETECTOR, description="By default, all.")
 
 
 class Quality(BaseModel):

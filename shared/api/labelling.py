@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import AwareDatetime, BaseModel, Field, model_validator
 
 from whichnext.shared import limits
-from whichnext.shared.api.base import Body, Items, Name, optional
+from whichnext.shared.api.base import Body, Items, Many, Name, optional
 from whichnext.shared.api.pool import Source
 from whichnext.shared.contracts.wire import Options
 
@@ -74,8 +74,8 @@ class Leases(BaseModel):
 class LabelItem(Body):
     id: str
     label: str | None = None
-    labels: list[str] | None = None
-    unknown: list[str] = Field(default=[], description="With `labels`: tags that were not judged.")
+    labels: Many[str] | None = None
+    unknown: Many[str] = Field(default=[], description="With `labels`: tags that were not judged.")
     skip: bool = False
 
     @model_validator(mode="after")

@@ -67,7 +67,7 @@ class GridRequest(Body):
     n: int = Field(default=24, ge=1, le=GRID_IMAGES)
     annotator: Name | None = None
     lease_seconds: float = Field(default=600, gt=0, le=limits.LEASE_SECONDS)
-    cursor: str = Field(default="0", pattern=r"^\d{1,19}$", description="An earlier answer's `next_cursor`.")
+    cursor: str = Field(default="0", pattern=r"^[0-9]{1,19}$", description="An earlier answer's `next_cursor`.")
 
 
 class GridItem(BaseModel):
@@ -103,4 +103,4 @@ class Download(BaseModel):
 
 class DownloadRequest(Body):
     route: str = Field(pattern=r"^export(/model)?$")
-    query: dict[str, str] = {}
+    query: dict[str, str] = Field(default={}, max_length=20, fail_fast=True)

@@ -6,14 +6,14 @@ from typing import Annotated, Literal, get_args
 from pydantic import BaseModel, Field, JsonValue
 
 from whichnext.shared import limits
-from whichnext.shared.api.base import Body, Items, Name, optional
+from whichnext.shared.api.base import Body, Items, Many, Name, optional
 
 Event = Literal["model.ready", "import.done"]
 
 
 class Subscribe(Body):
     url: str = Field(max_length=2_000)
-    events: list[Event] = Field(default=list(get_args(Event)), min_length=1, max_length=10)
+    events: Many[Event] = Field(default=list(get_args(Event)), min_length=1, max_length=10)
 
 
 class Webhook(BaseModel):
@@ -36,7 +36,9 @@ class Run(Body):
 
 
 class NoteChanges(Run):
-    notes: dict[Name, JsonValue] = Field(max_length=limits.ITEMS_PER_REQUEST, description="Null erases a note.")
+    notes: dict[Name, JsonValue] = Field(
+        max_length=limits.ITEMS_PER_REQUEST, fail_fast=True, description="Null erases a note."
+    )
 
 
 class NotePage(BaseModel):

@@ -4,14 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from whichnext.shared.api.base import Body, Items, optional
+from whichnext.shared.api.base import Body, Items, Many, optional
 
 ImageState = Literal["embedding", "failed", "unlabeled", "leased", "labeled", "skipped", "auto", "disputed"]
 
 Source = Literal["human", "rule", "auto"]
 
 # NaN and null pass here, so that they fail their own item and not the request.
-Vector = Annotated[list[Annotated[float, Field(allow_inf_nan=True)] | None], Field(fail_fast=True)]
+Vector = Many[Annotated[float, Field(allow_inf_nan=True)] | None]
 
 
 class Outcome(BaseModel):
@@ -25,8 +25,8 @@ class Outcomes(BaseModel):
 
 
 class Vectors(Body):
-    ids: Annotated[list[str], Field(fail_fast=True)]
-    vectors: Annotated[list[Vector], Field(fail_fast=True)]
+    ids: Many[str]
+    vectors: Many[Vector]
 
 
 class ImageInfo(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, field_validator
 from whichnext.shared import limits
 from whichnext.shared.api.allowances import Quota, Usage
 from whichnext.shared.api.audits import Advice
-from whichnext.shared.api.base import Body, Name
+from whichnext.shared.api.base import Body, Many, Name
 from whichnext.shared.contracts.extraction import EncoderChoice, Framing
 from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY
 from whichnext.shared.contracts.wire import Options, Task
@@ -29,8 +29,10 @@ class ProjectConfig(Body):
     strategy: str = DEFAULT_STRATEGY
     strategy_options: Options = {}
     use_names: bool = Field(default=True, description="Let what the class names mean guide the model.")
-    thresholds: dict[Name, Share] = Field(default={}, description="The score from which a class or tag is given.")
-    rules: list[Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
+    thresholds: dict[Name, Share] = Field(
+        default={}, fail_fast=True, description="The score from which a class or tag is given."
+    )
+    rules: Many[Annotated[str, Field(max_length=limits.RULE_LENGTH)]] = Field(
         default=[], max_length=limits.RULES, description='Such as "sofa or tv, and no car: indoor".'
     )
     opinions: int = Field(default=1, ge=1, le=limits.OPINIONS, description="How many people label an image.")
@@ -55,7 +57,7 @@ class ProjectConfig(Body):
 class ProjectChange(ProjectConfig):
     """What is left out stays as it is."""
 
-    classes: list[Name] = Field(default=[], max_length=limits.CLASSES)
+    classes: Many[Name] = Field(default=[], max_length=limits.CLASSES)
 
 
 class Counts(BaseModel):

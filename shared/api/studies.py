@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from whichnext.shared.api.base import Body, Name
+from whichnext.shared.api.base import Body, Many, Name
 from whichnext.shared.contracts.wire import Options
 
 WINDOW = 10
@@ -16,7 +16,7 @@ STUDY_PEOPLE = 1_000
 
 class StudyRequest(Body):
     title: Name = "People against the machine"
-    classes: list[Name] | None = Field(
+    classes: Many[Name] | None = Field(
         default=None, max_length=STUDY_CLASSES, description="By default, the ten with the most labels."
     )
     length: int = Field(default=50, ge=WINDOW, le=STUDY_IMAGES, description="Fewer if the labels run out.")

@@ -17,6 +17,8 @@ def _array(value: object) -> Array:
     return value
 
 
+_ARRAY, _LONG_INTEGER = 1, 2
+
 Options = dict[str, JsonValue]
 Task = Literal["single", "multi"]
 BOTH_TASKS: tuple[Task, ...] = ("single", "multi")
@@ -27,11 +29,11 @@ class Wire(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     def pack(self) -> bytes:
-        return bytes(msgpack.packb(self.model_dump(), default=_pack_array))
+        return bytes(msgpack.packb(self.model_dump(), default=_extension))
 
     @classmethod
     def unpack(cls, data: bytes) -> Self:
-        return cls.model_validate(msgpack.unpackb(data, ext_hook=_unpack_array))
+        return cls.model_validate(msgpack.unpackb(data, ext_hook=_extended))
 
 
 class Nothing(Wire):
@@ -51,11 +53,14 @@ class Catalog(Wire):
     device: str | None = Field(default=None, exclude_if=lambda device: device is None)  # that encoders run on
 
 
-def _pack_array(array: Any) -> Any:
+def _extension(value: Array | int) -> Any:
+    """For what MessagePack lacks. Options are the user's, and may hold any integer."""
+    if isinstance(value, int):
+        return msgpack.ExtType(_LONG_INTEGER, str(value).encode())
     buffer = io.BytesIO()
-    np.save(buffer, array, allow_pickle=False)
-    return msgpack.ExtType(1, buffer.getvalue())
+    np.save(buffer, value, allow_pickle=False)
+    return msgpack.ExtType(_ARRAY, buffer.getvalue())
 
 
-def _unpack_array(_code: int, data: bytes) -> Any:
-    return np.load(io.BytesIO(data), allow_pickle=False)
+def _extended(code: int, data: bytes) -> Any:
+    return int(data) if code == _LONG_INTEGER else np.load(io.BytesIO(data), allow_pickle=False)

@@ -19,6 +19,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from whichnext.shared import logs, metrics
+from whichnext.shared.http import schema
 from whichnext.shared.http.caller import Caller
 from whichnext.shared.http.guard import Access, Guard
 from whichnext.shared.http.problems import answer_with_problems
@@ -41,6 +42,10 @@ class Policy:
         """The template that labels a request's metrics."""
         return str(getattr(scope.get("route"), "path_format", "unmatched"))
 
+    def project(self, scope: Scope) -> str | None:
+        """What the log names as a request's project."""
+        return None
+
     def shows(self, caller: Caller, sample: Sample) -> bool:
         return True
 
@@ -60,10 +65,13 @@ def service_app(
         lifespan=_lifespan,
         dependencies=[Depends(policy.admit)],
         redoc_url=None,
+        # Clients turn `P/images/..` into `P/`, and would follow a redirect from there to DELETE the project.
+        redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.access = access
+    schema.amend(app, schema.with_problems_and_tokens)
     answer_with_problems(app)
     app.add_middleware(Guard, access=access, body_limit=body_limit)
     app.add_middleware(_Measured, service=service, policy=policy)
@@ -79,7 +87,7 @@ def service_app(
         check_ready()
         return {"status": "ready"}
 
-    @app.get("/metrics", tags=["operations"], response_class=Response)
+    @app.get("/metrics", tags=["operations"], response_class=Response, responses=schema.gives("text/plain"))
     def prometheus_metrics(request: Request) -> Response:
         text = generate_latest(_Shown((metrics.REGISTRY, *collectors), partial(policy.shows, request.state.caller)))
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
@@ -136,6 +144,6 @@ class _Measured:
             # The template again, as a path or a query may hold a signature, a ticket or a key.
             if log.isEnabledFor(logging.INFO) and (route not in _POLLED or status >= 400):
                 caller: Caller | None = scope.get("state", {}).get("caller")
-                project, token = scope.get("path_params", {}).get("project"), caller.id if caller else None
+                project, token = self._policy.project(scope), caller.id if caller else None
                 what = {"method": method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
                 log.info("%s %s %d", method, route, status, extra=logs.fields(**what, project=project, token_id=token))

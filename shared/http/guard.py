@@ -53,7 +53,7 @@ class Access:
         """None on a path that needs no token."""
         path, headers = scope["path"], Headers(scope=scope)
         self._check_whence(path, headers)
-        if _is_open(path):
+        if is_open(path):
             return None
         offered, caller = _offered_token(path, headers), None
         holder = None if offered else self._ticket_holder(scope)
@@ -112,7 +112,7 @@ class Guard:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         path, media_type = scope["path"], headers.get("content-type", "")
-        left = limit = limits.MIB if _is_open(path) else self._body_limit(path, media_type)
+        left = limit = limits.MIB if is_open(path) else self._body_limit(path, media_type)
         too_large = f"The body is over the limit of {limit // limits.MIB} MiB. Split it into several requests."
         try:
             scope["state"] = {**scope.get("state", {}), "caller": await self._access.identify(scope)}
@@ -132,7 +132,7 @@ class Guard:
         return await self._app(scope, counted, send)
 
 
-def _is_open(path: str) -> bool:
+def is_open(path: str) -> bool:
     return path in _OPEN_PATHS or path.startswith(_OPEN_PREFIXES)
 
 

@@ -7,6 +7,7 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.routing import iter_route_contexts
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -23,7 +24,15 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}} | {
 }
 
 
+class Malformed(WhichnextError):
+    """The request does not keep to HTTP, or to its own media type."""
+
+    status = 400
+
+
 class Problem(BaseModel):
+    """An RFC 9457 problem. `detail` gives the cause and the remedy; `errors` has an entry for each faulty item."""
+
     type: str = "about:blank"
     title: str
     status: int
@@ -45,10 +54,12 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(error.status, str(error), error.errors)
         case RequestValidationError():
             return problem(422, explain(error.errors()))
-        case HTTPException(status_code=404 | 405):
-            detail = f"There is no route {request.method} {request.url.path}. /docs lists the routes."
-            response = problem(error.status_code, detail)
-            response.headers.update(error.headers or {})
+        case HTTPException(status_code=404):
+            return problem(404, f"There is no route {request.method} {request.scope['path']}. /docs lists the routes.")
+        case HTTPException(status_code=405):
+            allowed = _methods(request)
+            response = problem(405, f"{request.scope['path']} does not take {request.method}. Use one of: {allowed}.")
+            response.headers["Allow"] = allowed
             return response
         case HTTPException():
             return problem(error.status_code, error.detail)
@@ -57,6 +68,14 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
         case OSError(errno=errno.ENOSPC):
             return problem(507, "The server's disk is full. Free some space and send the request again.")
     return problem(500, "The service failed unexpectedly. Its log has the cause.")
+
+
+def _methods(request: Request) -> str:
+    """The router names only those of the first route with this path."""
+    routes = [
+        route for route in iter_route_contexts(request.app.routes) if route.path_regex.match(request.scope["path"])
+    ]
+    return ", ".join(sorted({method for route in routes for method in route.methods or ()}))
 
 
 async def _answer_last(request: Request, error: Exception) -> JSONResponse:

@@ -11,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from whichnext.shared import limits, metrics
 from whichnext.shared.contracts.wire import Wire
 from whichnext.shared.errors import Busy, Invalid
+from whichnext.shared.http import schema
 from whichnext.shared.http.app import Policy, service_app
 from whichnext.shared.http.client import MSGPACK
 from whichnext.shared.http.guard import Access
@@ -66,7 +67,9 @@ def _add_route(
             raise Invalid(f"The body is no {kind.__name__}. Run the same release on every service.") from error
         return serve(message).pack()
 
-    @app.post(f"/{method}", name=method, response_class=Response)
+    takes = {"requestBody": {"required": True, "description": kind.__name__, "content": schema.content(MSGPACK)}}
+
+    @app.post(f"/{method}", name=method, response_class=Response, responses=schema.gives(MSGPACK), openapi_extra=takes)
     async def route(request: Request) -> Response:
         with place():  # before the body is read, so that a refused call takes no memory
             return Response(await run_in_threadpool(answer, await request.body()), media_type=MSGPACK)

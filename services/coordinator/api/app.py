@@ -1,7 +1,6 @@
 """The coordinator's HTTP app."""
 
 from dataclasses import replace
-from typing import Any
 
 from fastapi import Depends, FastAPI, Request, Response
 from pydantic.json_schema import models_json_schema
@@ -30,9 +29,9 @@ from whichnext.services.coordinator.api.permissions import PROJECT_PATH, Permiss
 from whichnext.services.coordinator.gauges import Gauges
 from whichnext.services.coordinator.receipts import Replay
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared.http import schema
 from whichnext.shared.http.app import service_app
 from whichnext.shared.http.guard import Access
-from whichnext.shared.http.problems import MEDIA_TYPE, Problem
 
 _AT_THE_ROOT = (project_routes, image_routes, page_routes, study_routes, ml_backend_routes, token_routes)
 _BELOW_A_PROJECT = (
@@ -50,9 +49,6 @@ _BELOW_A_PROJECT = (
     opinion_routes,
     allowance_routes,
 )
-_PROBLEMS: dict[int | str, dict[str, Any]] = {
-    "default": {"description": "An RFC 9457 problem", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-}
 
 
 def coordinator_app(coordinator: Coordinator, access: Access, public_url: str | None) -> FastAPI:
@@ -65,12 +61,11 @@ def coordinator_app(coordinator: Coordinator, access: Access, public_url: str | 
     app.state.coordinator, app.state.public_url = coordinator, public_url
     app.add_exception_handler(Replay, _replayed)
     for routes in _AT_THE_ROOT:
-        app.include_router(routes.top, responses=_PROBLEMS)
+        app.include_router(routes.top)
     for routes in _BELOW_A_PROJECT:
-        app.include_router(routes.router, prefix=PROJECT_PATH, dependencies=[Depends(_named)], responses=_PROBLEMS)
-        app.include_router(routes.router, responses=_PROBLEMS)
-    generated = app.openapi
-    app.openapi = lambda: _completed(generated())  # type: ignore[method-assign]
+        app.include_router(routes.router, prefix=PROJECT_PATH, dependencies=[Depends(_named)])
+        app.include_router(routes.router)
+    schema.amend(app, _with_bodies)
     return app
 
 
@@ -83,9 +78,7 @@ async def _replayed(_request: Request, replay: Exception) -> Response:
     return Response(replay.body, replay.status, media_type=bodies.JSON if replay.body else None)
 
 
-def _completed(schema: dict[str, Any]) -> dict[str, Any]:
+def _with_bodies(document: schema.Document) -> None:
     models = [(model, "validation") for model in bodies.MODELS.values()]
     _, found = models_json_schema(models, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
-    schema["components"]["schemas"] |= found["$defs"]
-    schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    return {**schema, "security": [{"token": []}]}
+    document["components"]["schemas"] |= found["$defs"]

@@ -4,9 +4,9 @@ Several routes take more than one media type, which FastAPI's own body parameter
 """
 
 import codecs
+import re
 import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import IO, Annotated, Any, TypeVar
@@ -14,11 +14,11 @@ from typing import IO, Annotated, Any, TypeVar
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import UploadFile
-from starlette.exceptions import HTTPException
+from pydantic_core import from_json
 
+from whichnext.services.coordinator.api.multipart import Form
 from whichnext.services.coordinator.images.admission import Upload
-from whichnext.shared import decoding, limits, npz
+from whichnext.shared import limits, npz
 from whichnext.shared.errors import Invalid, TooLarge
 from whichnext.shared.options import explain
 
@@ -31,12 +31,20 @@ MODELS: dict[str, type[BaseModel]] = {}  # those that `takes` has named
 
 T = TypeVar("T", bound=BaseModel)
 
+_SPOOLED = (MULTIPART, npz.MEDIA_TYPE)
+_LABEL_IMPORTS = re.compile(r"(/projects/[^/]+)?/label-imports")
+_IN_MEMORY = 4 * limits.MIB  # a larger body goes to a temporary file
 _FILE = {"type": "string", "format": "binary"}
-_FILES = {"type": "object", "properties": {"files": {"type": "array", "items": _FILE}}, "required": ["files"]}
+_FILES = {
+    "type": "object",
+    "properties": {"files": {"type": "array", "items": _FILE, "minItems": 1, "maxItems": limits.FILES_PER_REQUEST}},
+    "required": ["files"],
+    "additionalProperties": False,
+}
 _REPLAYS = {
     "name": "Idempotency-Key",
     "in": "header",
-    "schema": {"type": "string"},
+    "schema": {"type": "string", "minLength": 1, "maxLength": limits.KEY_LENGTH},
     "description": "A repeat with the same key gets the first answer, and has no effect.",
 }
 
@@ -46,10 +54,8 @@ def media_type(content_type: str) -> str:
 
 
 def body_limit(path: str, content_type: str) -> int:
-    spooled = media_type(content_type) == MULTIPART or (
-        media_type(content_type) == npz.MEDIA_TYPE and path.endswith("/vectors")
-    )
-    return limits.UPLOAD_BYTES if spooled or path.endswith("/label-imports") else limits.TEXT_BODY_BYTES
+    spooled = media_type(content_type) in _SPOOLED or _LABEL_IMPORTS.fullmatch(path)
+    return limits.UPLOAD_BYTES if spooled else limits.TEXT_BODY_BYTES
 
 
 def takes(model: type[BaseModel] | None = None, *others: str, required: bool = True) -> dict[str, Any]:
@@ -74,12 +80,10 @@ class Received:
 
     def parse(self, model: type[T]) -> T:
         """As JSON, whatever the media type says, since curl sends a form's by default."""
-        if self.files is not None or self.spool:
-            raise Invalid(f"This route does not take {self.media_type}. Send JSON.")
         try:
-            return model.model_validate_json(self.data.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
+            return model.model_validate(_json(self.data))
         except ValidationError as error:
-            raise Invalid(explain(error.errors(include_input=False))) from None
+            raise Invalid(explain(error.errors(include_input=False, include_url=False))) from None
 
     def content(self) -> Iterator[bytes]:
         """What makes two bodies the same, which a multipart boundary does not."""
@@ -96,63 +100,55 @@ def content_of(file: IO[bytes]) -> Iterator[bytes]:
     file.seek(0)
 
 
-@asynccontextmanager
-async def _spooled(request: Request) -> AsyncIterator[IO[bytes]]:
-    with tempfile.SpooledTemporaryFile(16 * limits.MIB) as spool:
-        async for chunk in request.stream():
-            await run_in_threadpool(spool.write, chunk)
-        spool.seek(0)
-        yield spool
+def _json(data: bytes) -> object:
+    # A comma or an opening bracket stands before every value.
+    if len(data) > limits.JSON_VALUES and sum(map(data.count, b",[{")) > limits.JSON_VALUES:
+        raise TooLarge(
+            f"The JSON holds more values than the limit of {limits.JSON_VALUES:,}. Split it, or send vectors as .npz."
+        )
+    try:
+        return from_json(data.removeprefix(codecs.BOM_UTF8).strip() or b"{}")
+    except ValueError as error:
+        raise Invalid(f"body: Invalid JSON: {error}.") from None
+
+
+async def _feed(request: Request, write: Callable[[bytes], object]) -> None:
+    """In pieces that are worth the way to a thread."""
+    piece = bytearray()
+    async for chunk in request.stream():
+        piece += chunk
+        if piece and (len(piece) >= limits.MIB or not chunk):  # the last chunk is empty
+            await run_in_threadpool(write, bytes(piece))
+            piece.clear()
+
+
+async def _spooled(request: Request, spool: IO[bytes], field: str | None) -> list[Upload] | None:
+    """Writes the body to `spool`. Of a form, that is the contents of its parts, which it also lists."""
+    content_type = request.headers.get("content-type", "")
+    form = Form(content_type, spool, field) if media_type(content_type) == MULTIPART else None
+    await _feed(request, (form or spool).write)
+    spool.seek(0)
+    return form.files() if form else None
 
 
 async def _one_file(request: Request) -> AsyncIterator[IO[bytes]]:
     """The body itself, whatever its media type says, or the one part of a form."""
-    if media_type(request.headers.get("content-type", "")) != MULTIPART:
-        async with _spooled(request) as spool:
-            yield spool
-        return
-    async with request.form(max_files=2, max_fields=10) as form:
-        parts = [part for _, part in form.multi_items()]
-        if len(parts) != 1 or not isinstance(parts[0], UploadFile):
-            raise Invalid("Send one file, as the body or as the only part of a form. Options go in the query.")
-        yield parts[0].file
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+        await _spooled(request, spool, None)
+        yield spool
 
 
 async def _received(request: Request) -> AsyncIterator[Received]:
     kind = media_type(request.headers.get("content-type", ""))
-    if kind == MULTIPART:
-        try:
-            form = await request.form(max_files=limits.FILES_PER_REQUEST, max_fields=10)
-        except HTTPException as error:
-            if error.detail.startswith("Too many files"):
-                raise TooLarge(
-                    f"There are more files than the limit of {limits.FILES_PER_REQUEST}. Split them."
-                ) from None
-            raise
-        try:
-            parts = form.multi_items()
-            files = [_upload(part) for name, part in parts if name == "files" and isinstance(part, UploadFile)]
-            if not files or len(files) < len(parts):
-                raise Invalid("Send each image as a part named `files`, with a file name. Options go in the query.")
-            yield Received(kind, files=files)
-        finally:
-            await form.close()
-    elif kind == npz.MEDIA_TYPE:
-        async with _spooled(request) as spool:
-            yield Received(kind, spool=spool)
-    else:
+    if kind not in _SPOOLED:
         request.state.body = await request.body()
         yield Received(kind, request.state.body)
-
-
-def _upload(part: UploadFile) -> Upload:
-    def read() -> bytes:
-        decoding.check_size(part.size or 0)
-        part.file.seek(0)
-        return part.file.read()
-
-    # Browsers and curl write a quote in a file name as %22, as the HTML standard tells them to.
-    return Upload((part.filename or "").replace("%22", '"'), read)
+        return
+    if kind not in (taken := request.scope["route"].openapi_extra["requestBody"]["content"]):
+        raise Invalid(f"This route does not take {kind}. Send {' or '.join(taken)}.")
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as spool:
+        files = await _spooled(request, spool, "files")
+        yield Received(kind, files=files) if files else Received(kind, spool=spool)
 
 
 def _read_or_nothing(file: Upload) -> bytes:

@@ -15,12 +15,11 @@ from whichnext.services.coordinator.catalog import projects, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.service import Coordinator
+from whichnext.shared import limits
 from whichnext.shared.api.projects import ProjectChange
 from whichnext.shared.errors import Invalid, Unauthorized
 from whichnext.shared.http.caller import Caller
 from whichnext.shared.settings import DEFAULT_PROJECT
-
-_KEY_LENGTH = 255
 
 
 @dataclass
@@ -76,8 +75,8 @@ class Call:
         key = self.request.headers.get("idempotency-key")
         if key is None:
             return NO_RECEIPT
-        if not 0 < len(key) <= _KEY_LENGTH:
-            raise Invalid(f"An Idempotency-Key has 1 to {_KEY_LENGTH} characters. A UUID will do.")
+        if not 0 < len(key) <= limits.KEY_LENGTH:
+            raise Invalid(f"An Idempotency-Key has 1 to {limits.KEY_LENGTH} characters. A UUID will do.")
         route = self.request.scope["path"].removeprefix(f"/projects/{self.name}")
         fingerprint = sha256(repr((self.request.method, route, sorted(self.request.query_params.items()))).encode())
         for part in [getattr(self.request.state, "body", b"")] if content is None else content:

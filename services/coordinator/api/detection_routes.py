@@ -27,7 +27,7 @@ router = APIRouter(tags=["detection"])
 _XML = ("application/xml", "text/xml")
 
 
-@router.post("/boxes", openapi_extra=takes(Boxes, MULTIPART, _XML[0]))
+@router.post("/boxes", openapi_extra=takes(Boxes, MULTIPART, *_XML))
 def put_boxes(call: ThisCall, body: Body, id_prefix: str = "") -> BoxesAccepted:
     """JSON, or PASCAL VOC XML files. Each image's boxes replace all that it had. All or nothing."""
     receipt = call.receipt(content=body.content())

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
 
-from whichnext.services.coordinator.api.bodies import ANY_FILE, MULTIPART, Body, OneFile, content_of, takes
+from whichnext.services.coordinator.api.bodies import ANY_FILE, CSV, JSON, MULTIPART, Body, OneFile, content_of, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.exchange import export, intake, model_file
 from whichnext.services.coordinator.exchange.formats import FORMATS
@@ -14,13 +14,16 @@ from whichnext.services.coordinator.models import bulk_predictions
 from whichnext.shared.api.exchange import Include, LabelImport, LabelImportOptions, ModelInput
 from whichnext.shared.api.models import BulkPrediction
 from whichnext.shared.api.pool import Job
+from whichnext.shared.http.schema import gives
 
 router = APIRouter(tags=["exchange"])
 
 ImportOptions = Annotated[LabelImportOptions, Query()]
 
+_TEXT = (CSV, "application/x-ndjson")
 
-@router.get("/export", response_class=Response)
+
+@router.get("/export", response_class=Response, responses=gives(*_TEXT, JSON, "application/zip"))
 def export_labels(
     call: ThisCall,
     name: Annotated[str, Query(alias="format")] = "csv",
@@ -35,7 +38,7 @@ def export_labels(
     return _download(chunks, form.file_name, form.media_type)
 
 
-@router.get("/export/model", response_class=Response)
+@router.get("/export/model", response_class=Response, responses=gives(ANY_FILE))
 def export_model(
     call: ThisCall,
     version: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
@@ -54,7 +57,7 @@ def predict_pool(call: ThisCall, body: Body) -> Job:
     return bulk_predictions.start(call.backend, call.coordinator.trainer, call.project, request, receipt)
 
 
-@router.get("/predictions/{id}", response_class=Response)
+@router.get("/predictions/{id}", response_class=Response, responses=gives(*_TEXT))
 def pool_predictions(call: ThisCall, id: str, format: Literal["csv", "jsonl"] = "csv") -> Response:
     """The result of a job that is done. `jsonl` also has the scores."""
     chunks = bulk_predictions.result(call.backend, call.project, id, as_csv=format == "csv")

@@ -18,6 +18,7 @@ from whichnext.shared import limits, npz
 from whichnext.shared.api.pool import ImagePage, ImageState, Import, Job, JobList, Outcomes, Vectors
 from whichnext.shared.errors import UnsupportedMedia
 from whichnext.shared.http.guard import SIGNED_PREFIX
+from whichnext.shared.http.schema import gives
 
 top = APIRouter(tags=["images"])
 router = APIRouter(tags=["images"])
@@ -102,7 +103,7 @@ def add_vectors(
     )
 
 
-@router.get("/vectors", response_class=Response, responses={200: {"content": {npz.MEDIA_TYPE: {}}}})
+@router.get("/vectors", response_class=Response, responses=gives(npz.MEDIA_TYPE))
 def get_vectors(call: ThisCall) -> Response:
     """The arrays `ids` and `vectors`."""
     file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
@@ -110,7 +111,11 @@ def get_vectors(call: ThisCall) -> Response:
     return StreamingResponse(_drained(file), headers={"Content-Length": str(file.tell())}, media_type=npz.MEDIA_TYPE)
 
 
-@top.get(SIGNED_PREFIX + "{number}/{signature}", response_class=Response, responses={200: {"content": {"image/*": {}}}})
+@top.get(
+    SIGNED_PREFIX + "{number}/{signature}",
+    response_class=Response,
+    responses=gives("image/jpeg", "image/png", "image/webp"),
+)
 def signed_image(
     call: ThisCall, number: int, signature: str, size: Annotated[int | None, Query(ge=16, le=4096)] = None
 ) -> Response:

@@ -82,7 +82,7 @@ class Permissions(Policy):
         action = f"{request.method.replace('HEAD', 'GET')} {path}"
         if action == "POST P/predict" and request.query_params.get("keep", "false").lower() not in ("false", "0"):
             action = "POST P/stream"
-        project = request.path_params.get("project", DEFAULT_PROJECT if below else None)
+        project = self.project(request.scope)
         if project is not None and caller.project not in (None, project):
             raise Forbidden(f"This token is limited to one project. Call the routes below /projects/{caller.project}.")
         if action in _GRANTS[caller.role]:
@@ -94,6 +94,11 @@ class Permissions(Policy):
     def route(self, scope: Scope) -> str:
         prefixed = id(scope.get("route")) in self._below and "project" in scope["path_params"]
         return PROJECT_PATH * prefixed + super().route(scope)
+
+    def project(self, scope: Scope) -> str | None:
+        at_the_root = DEFAULT_PROJECT if id(scope.get("route")) in self._below else None
+        name: str | None = scope.get("path_params", {}).get("project", at_the_root)
+        return name
 
     def shows(self, caller: Caller, sample: Sample) -> bool:
         """Series without a project are sums over all of them."""

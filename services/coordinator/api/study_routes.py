@@ -9,6 +9,7 @@ from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.study import studies, study_turns
 from whichnext.shared.api.studies import Guess, Invitation, Joining, Study, StudyList, StudyRequest, Turns
 from whichnext.shared.http.guard import STUDY_PATH
+from whichnext.shared.http.schema import gives
 
 top = APIRouter(prefix=STUDY_PATH + "/{key}", tags=["studies"])
 router = APIRouter(prefix="/studies", tags=["studies"])
@@ -48,7 +49,7 @@ def open_study(key: str, call: ThisCall) -> Invitation:
     return study_turns.invitation(call.backend, key)
 
 
-@top.get("/pictures/{position}", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+@top.get("/pictures/{position}", response_class=Response, responses=gives("image/jpeg"))
 def study_picture(key: str, position: int, call: ThisCall) -> Response:
     data, media_type = study_turns.picture(call.backend, key, position)
     return Response(data, headers={"Cache-Control": "private, max-age=3600"}, media_type=media_type)
