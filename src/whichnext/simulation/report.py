@@ -44,7 +44,11 @@ def summary(results: dict[str, Curves]) -> Table:
 
 
 def write(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str, Curves]) -> None:
-    measures = next(iter(results.values())).measures
+    _write_tables(out, dataset, results)
+    _write_page(out, dataset, experiment, results)
+
+
+def _write_tables(out: Path, dataset: Dataset, results: dict[str, Curves]) -> None:
     columns = ("accuracy", "map", *(("f1", "precision", "recall", "recalled") if dataset.tagged else ()))
     curves_rows = (
         (name, str(seed), str(point.labels), *(_number(getattr(point, column)) for column in columns))
@@ -55,14 +59,18 @@ def write(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str
     _csv(out / "curves.csv", ("strategy", "seed", "labels", *columns), curves_rows)
     class_rows = ((name, *row) for name, curves in results.items() for row in _by_class(dataset, curves))
     _csv(out / "classes.csv", ("strategy", "class", "precision", "recall"), class_rows)
-    confusion_rows = (
-        (name, dataset.classes[true], dataset.classes[predicted], str(count))
-        for name, curves in results.items()
-        for (true, predicted), count in np.ndenumerate(curves.total("confusion"))
-        if count
-    )
     if not dataset.tagged:
+        confusions = {name: curves.total("confusion") for name, curves in results.items()}
+        confusion_rows = (
+            (name, dataset.classes[true], dataset.classes[predicted], str(confusion[true, predicted]))
+            for name, confusion in confusions.items()
+            for true, predicted in np.argwhere(confusion)
+        )
         _csv(out / "confusion.csv", ("strategy", "true", "predicted", "count"), confusion_rows)
+
+
+def _write_page(out: Path, dataset: Dataset, experiment: Experiment, results: dict[str, Curves]) -> None:
+    measures = next(iter(results.values())).measures
 
     def figure(file: str, png: bytes, description: str) -> str:
         (out / file).write_bytes(png)

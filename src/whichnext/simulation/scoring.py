@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.sparse import coo_array
 from sklearn.metrics import average_precision_score
 
 from whichnext.shared.arrays import TINY, Array
@@ -20,7 +21,7 @@ class Score:
     map: float  # mean average precision, over the classes that occur
     log_loss: float
     calibration_error: float
-    confusion: Array  # [true, predicted]
+    cells: coo_array  # of the confusion matrix, which with many classes is large and nearly empty
 
     MEASURES: ClassVar = {
         "accuracy": "Accuracy",
@@ -31,9 +32,14 @@ class Score:
     }
 
     @property
+    def confusion(self) -> Array:
+        """[true, predicted]."""
+        return np.asarray(self.cells.toarray())
+
+    @property
     def tallies(self) -> Array:
         """[3, classes] how often each was rightly given, given, and true."""
-        return np.stack([np.diag(self.confusion), self.confusion.sum(axis=0), self.confusion.sum(axis=1)])
+        return np.stack([self.cells.diagonal(), self.cells.sum(axis=0), self.cells.sum(axis=1)])
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ def score(labels: int, truth: Array, probabilities: Array) -> Score:
         map=float(np.mean([average_precision_score(truth == c, probabilities[:, c]) for c in np.unique(truth)])),
         log_loss=float(-np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-12)).mean()),
         calibration_error=calibration_error(probabilities.max(axis=1), predicted == truth),
-        confusion=confusion.astype(np.int32),
+        cells=coo_array(confusion),
     )
 
 
