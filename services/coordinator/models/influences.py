@@ -36,7 +36,7 @@ def name(
         trials = [_trials(vector, columns, seen) for (_, vector, _), seen in zip(part, tried, strict=True)]
         outcomes = np.split(predict(np.concatenate(trials)), np.cumsum([*map(len, trials)])[:-1])
         for (item, vector, row), seen, outcome in zip(part, tried, outcomes, strict=True):
-            given = verdicts.given(version, row)
+            given = verdicts.decided(version, row[None])[0]
             blank, without, alone = np.split(outcome[:, given].sum(axis=1), [1, 1 + len(seen)])
             effects = (row[given].sum() - without + alone - blank) / 2
             item.objects = [

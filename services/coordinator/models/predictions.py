@@ -66,8 +66,10 @@ def predict(
     if version is None or not version.can_predict:
         raise Conflict(versions.NOTHING_TO_GO_ON)
     check_size(given, version, top_k)
-    with backend.db.read() as connection:
-        space = spaces.load(connection, version.space_id)
+    space = project.space
+    if space.id != version.space_id or space.info is None:
+        with backend.db.read() as connection:
+            space = spaces.load(connection, version.space_id)
     encoded = encode(backend, project, space, given)
     scored = score(backend, version, encoded)
     items, scores = describe(version, encoded, scored, top_k), [one and one.scores for one in scored]
@@ -131,14 +133,17 @@ def score(backend: Backend, version: Record, encoded: Encoded) -> list[Scored | 
 def describe(
     version: Record | None, encoded: Encoded, scored: list[Scored | None], top_k: int | None
 ) -> list[Prediction]:
-    items = []
-    for name, vector, one in zip(encoded.ids, encoded.vectors, scored, strict=True):
-        item = Prediction(id=printable(name), error=printable(vector) if isinstance(vector, str) else None)
-        if one is not None and version is not None:
-            verdicts.fill(item, version, one.scores, top_k)
-            item.novel, item.novelty = one.novelty >= NOVEL, one.novelty
-        items.append(item)
-    return items
+    names, good = [*map(printable, encoded.ids)], {at: one for at, one in enumerate(scored) if one is not None}
+    items: dict[int, Prediction] = {}
+    if version is not None and good:
+        scores = np.array([one.scores for one in good.values()])
+        items = dict(zip(good, verdicts.predictions(version, [names[at] for at in good], scores, top_k), strict=True))
+        for at, one in good.items():
+            items[at].novel, items[at].novelty = one.novelty >= NOVEL, one.novelty
+    return [
+        items.get(at) or Prediction(id=name, error=printable(vector) if isinstance(vector, str) else None)
+        for at, (name, vector) in enumerate(zip(names, encoded.vectors, strict=True))
+    ]
 
 
 def _scores_of(backend: Backend, version: Record, vectors: Array) -> Array:

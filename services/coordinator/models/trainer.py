@@ -51,9 +51,11 @@ class Trainer:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while True:
             with self._backend.db.read() as connection:
+                newest = versions.latest(connection, project)
+                if newest and newest.revision >= project.revision:
+                    return newest
                 now = records.reload(connection, project.id)
-                newest = versions.latest(connection, now)
-                if (newest and newest.revision >= project.revision) or not fitting.can_fit(connection, now, newest):
+                if not fitting.can_fit(connection, now, newest):
                     return newest
             alike = newest and (newest.space_id, versions.task_of(newest)) == (now.space.id, now.config.task)
             can_do_without = not complete and newest and newest.can_predict and alike

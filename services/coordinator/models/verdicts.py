@@ -1,24 +1,31 @@
-"""From a version's scores to the class or the tags that it gives."""
+"""From a version's scores, [images, classes], to the class or the tags that it gives."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from whichnext.services.coordinator.catalog.records import Record
 from whichnext.shared.api.labelling import Suggestion
 from whichnext.shared.api.models import Prediction
-from whichnext.shared.arrays import Array, largest
+from whichnext.shared.arrays import Array
 
 
-def decided(version: Record, scores: Array) -> Array:
+def decided(version: Record, scores: Array, top_k: int | None = None) -> Array:
     """[images, classes] whether each is given.
 
-    A tag is given from its threshold on. So is a class that has one, ahead of all others, and never below it.
-    Otherwise the best class wins.
+    A tag is given from its threshold on, or else if it is among the `top_k` best. A class that has a threshold is
+    given from there on, ahead of all others, and never below it. Otherwise the best class wins.
     """
     thresholds = np.array(version.thresholds or np.nan, float)
-    if version.task == "multi":
+    if version.task == "multi" and top_k is None:
         return np.asarray(scores >= thresholds)
-    ranked = scores + 2 * (scores >= thresholds) - 2 * (scores < thresholds)
-    return np.asarray(ranked.argmax(axis=1)[:, None] == np.arange(scores.shape[1]))
+    if version.task == "multi":
+        columns = _best(scores, top_k)
+    else:
+        columns = (scores + 2 * (scores >= thresholds) - 2 * (scores < thresholds)).argmax(axis=1)[:, None]
+    chosen = np.zeros(scores.shape, bool)
+    np.put_along_axis(chosen, columns, True, axis=1)
+    return chosen
 
 
 def certainties(version: Record, scores: Array, chosen: Array) -> Array:
@@ -26,29 +33,51 @@ def certainties(version: Record, scores: Array, chosen: Array) -> Array:
     return np.where(chosen, scores, 1 - scores) if version.task == "multi" else scores[chosen][:, None]
 
 
-def given(version: Record, scores: Array, top_k: int | None = None) -> Array:
-    """For one image, the columns that are decided on, or of the `top_k` best tags. Best first."""
-    if top_k is not None and version.task == "multi":
-        return largest(scores, top_k)
-    columns = np.flatnonzero(decided(version, scores[None]))
-    return np.asarray(columns[largest(scores[columns], len(columns))])
+def suggestions(version: Record, scores: Array, top_k: int | None = None) -> list[Suggestion]:
+    """Tags come best first, and their confidence is the chance that none is wrong or missing."""
+    if not len(scores):
+        return []
+    chosen, classes, tagged = decided(version, scores, top_k), version.classes, version.task == "multi"
+    rows, columns = np.nonzero(chosen)
+    order = np.lexsort((-scores[rows, columns], rows))
+    names: list[list[str]] = [[] for _ in scores]
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        names[row].append(classes[column])
+    return [
+        Suggestion(label=next(iter(given), None), labels=given if tagged else None, confidence=confidence)
+        for given, confidence in zip(names, certainties(version, scores, chosen).prod(axis=1).tolist(), strict=True)
+    ]
 
 
-def verdict(version: Record, scores: Array, top_k: int | None = None) -> Suggestion:
-    """For tags, the confidence is the chance that none is wrong or missing."""
-    columns, chosen = given(version, scores, top_k), np.zeros((1, len(scores)), bool)
-    chosen[0, columns] = True
-    names = [version.classes[column] for column in columns.tolist()]
-    confidence = float(certainties(version, scores[None], chosen).prod())
-    return Suggestion(
-        label=next(iter(names), None), labels=names if version.task == "multi" else None, confidence=confidence
-    )
+def predictions(version: Record, ids: Sequence[str], scores: Array, top_k: int | None) -> list[Prediction]:
+    """With the scores of every class in order, or of the `top_k` best."""
+    if top_k is None:
+        names, shown = [version.classes] * len(scores), scores
+    else:
+        columns = _best(scores, top_k)
+        names, shown = np.array(version.classes, object)[columns].tolist(), np.take_along_axis(scores, columns, axis=1)
+    return [
+        Prediction(
+            id=name,
+            label=found.label if found.labels is None else None,
+            labels=found.labels,
+            confidence=found.confidence,
+            scores=dict(zip(classes, values, strict=True)),
+        )
+        for name, found, classes, values in zip(
+            ids, suggestions(version, scores, top_k), names, shown.tolist(), strict=True
+        )
+    ]
+
+
+def _best(scores: Array, count: int | None) -> Array:
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+
+
+def verdict(version: Record, scores: Array) -> Suggestion:
+    return suggestions(version, scores[None])[0]
 
 
 def fill(item: Prediction, version: Record, scores: Array, top_k: int | None) -> None:
-    """Writes one image's scores and verdict into `item`."""
-    shown = np.arange(len(scores)) if top_k is None else largest(scores, top_k)
-    item.scores = {version.classes[i]: p for i, p in zip(shown.tolist(), scores[shown].tolist(), strict=True)}
-    found = verdict(version, scores, top_k)
-    item.label = found.label if found.labels is None else None
-    item.labels, item.confidence = found.labels, found.confidence
+    found = predictions(version, [item.id], scores[None], top_k)[0]
+    item.label, item.labels, item.confidence, item.scores = found.label, found.labels, found.confidence, found.scores

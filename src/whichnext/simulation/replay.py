@@ -124,10 +124,7 @@ class Replay:
         truth, scores = self.predictions()
         if not self._dataset.tagged:
             return score(len(self.asked), truth, scores)
-        given = np.zeros_like(truth)
-        for tags, row in zip(given, scores, strict=True):
-            tags[verdicts.given(version, row, top_k)] = True
-        return score_tags(len(self.asked), truth, scores, given)
+        return score_tags(len(self.asked), truth, scores, verdicts.decided(version, scores, top_k))
 
     def _version(self) -> Record | None:
         return self._coordinator.trainer.version(self._coordinator.project(self._name), complete=True)
