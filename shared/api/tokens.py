@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from whichnext.shared import limits
 from whichnext.shared.api.base import Body, Name
 
 Role = Literal["administrator", "annotator", "predict", "metrics"]
@@ -15,6 +16,9 @@ class TokenRequest(Body):
     name: Name | None = Field(default=None, description="What it is for. By default, the annotator or the role.")
     project: str | None = Field(default=None, description="By default, all that the caller's token reaches.")
     annotator: Name | None = Field(default=None, description="The name on every answer given with it.")
+    expires_in: float | None = Field(
+        default=None, gt=0, le=limits.TOKEN_SECONDS, description="Seconds. It never outlasts the token that makes it."
+    )
 
     @model_validator(mode="after")
     def _names_an_annotator(self) -> Self:
@@ -29,12 +33,13 @@ class Identity(BaseModel):
     role: Role
     project: str | None = Field(description="Null for all projects.")
     annotator: str | None
+    expires_at: datetime | None = Field(default=None, description="Null if it lasts until it is revoked.")
 
 
 class TokenInfo(Identity):
     id: str
     created_at: datetime
-    created_by: str | None = Field(description="The id of the token that made it; null for the server's own.")
+    created_by: str | None = Field(description="The id of the token that it ends with; null for the server's own.")
 
 
 class NewToken(TokenInfo):

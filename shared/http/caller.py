@@ -14,6 +14,7 @@ class Caller:
     annotator: str | None = None
     project: str | None = None
     project_id: int | None = None  # a later project of the same name has another
+    expires_at: float | None = None
 
     @property
     def all_powerful(self) -> bool:

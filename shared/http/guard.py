@@ -66,7 +66,7 @@ class Access:
         elif self.keyring and holder:
             caller = await run_in_threadpool(self.keyring.by_id, holder)
         if caller is None:
-            cause = "This token is unknown here, or was revoked. " if offered else ""
+            cause = "This token is unknown here, has expired or was revoked. " if offered else ""
             raise Unauthorized(
                 f"{cause}Send the header `Authorization: Bearer TOKEN`. `whichnext token` prints the server's."
             )

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.client import ProjectClient, ok, refusal
+from tests.support.client import ProjectClient, ok, refusal, until
 from tests.support.palette import blobs, picture
 from whichnext.client.client import Client
 from whichnext.services.coordinator.db.schema import metadata
@@ -67,10 +67,62 @@ def test_a_token_is_shown_once_stored_hashed_and_ends_when_revoked(deployment, e
     assert (first["id"] in stored, secret in stored) == (True, False)
 
     headers = {"Authorization": f"Bearer {secret}"}
-    assert ok(deployment.http.get("/whoami", headers=headers)) == {"id": first["id"], "name": "Zoë", **request}
+    assert ok(deployment.http.get("/whoami", headers=headers)) == {
+        "id": first["id"],
+        "name": "Zoë",
+        "expires_at": None,
+        **request,
+    }
     ok(deployment.http.delete(f"/tokens/{first['id']}"))
     assert "revoked" in refusal(deployment.http.get("/whoami", headers=headers), 401)
     refusal(deployment.http.delete(f"/tokens/{first['id']}"), 404)
+
+
+def made_by(deployment, maker, **request):
+    headers = {"Authorization": f"Bearer {maker['token']}"}
+    return ok(deployment.http.post("/tokens", json={"role": "administrator", **request}, headers=headers))
+
+
+def works(deployment, *tokens):
+    answers = [deployment.http.get("/whoami", headers={"Authorization": f"Bearer {one['token']}"}) for one in tokens]
+    return [answer.is_success for answer in answers]
+
+
+def test_a_token_expires_and_none_outlasts_its_maker(deployment):
+    maker = made(deployment, "administrator", expires_in=3600)
+    lasting, longer = made_by(deployment, maker), made_by(deployment, maker, expires_in=7200)
+    brief = made_by(deployment, maker, expires_in=0.05)
+    assert brief["expires_at"] < maker["expires_at"] == lasting["expires_at"] == longer["expires_at"]
+    until(lambda: works(deployment, brief, maker, lasting) == [False, True, True])
+    assert "expired" in refusal(
+        httpx.get(f"{deployment.url}/whoami", headers={"Authorization": f"Bearer {brief['token']}"}), 401
+    )
+    assert brief["id"] in deployment.http.get("/tokens").text
+    ok(deployment.http.delete(f"/tokens/{brief['id']}"))
+
+
+def test_revoking_a_token_ends_all_that_stem_from_it(deployment):
+    leaked, other = made(deployment, "administrator"), made(deployment, "administrator")
+    child = made_by(deployment, leaked)
+    grandchild, unrelated = made_by(deployment, child), made_by(deployment, other)
+    ok(deployment.http.delete(f"/tokens/{leaked['id']}"))
+    assert works(deployment, leaked, child, grandchild, other, unrelated) == [False, False, False, True, True]
+
+
+def test_tokens_that_are_kept_pass_to_the_revoker_and_none_gets_free_of_its_maker(deployment):
+    def revoke(token, by, query=""):
+        return deployment.http.delete(
+            f"/tokens/{token['id']}{query}", headers={"Authorization": f"Bearer {by['token']}"}
+        )
+
+    old, successor = made(deployment, "administrator"), made(deployment, "administrator")
+    child = made_by(deployment, old)
+    for by, query in ((old, "?keep_made=true"), (child, "?keep_made=true"), (child, "")):
+        refusal(revoke(old, by, query), 409)
+    ok(revoke(old, successor, "?keep_made=true"))
+    assert works(deployment, old, child) == [False, True]
+    ok(revoke(successor, successor))
+    assert works(deployment, successor, child) == [False, False]
 
 
 def test_a_token_that_makes_no_sense_is_refused(deployment):

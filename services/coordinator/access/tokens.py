@@ -5,16 +5,16 @@ import time
 from dataclasses import dataclass
 from hashlib import sha256
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, true, update
 
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Record
-from whichnext.services.coordinator.db.database import Database
+from whichnext.services.coordinator.db.database import Database, chunks
 from whichnext.services.coordinator.db.schema import projects
 from whichnext.services.coordinator.db.token_tables import tokens
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.shared.api.tokens import NewToken, TokenInfo, TokenList, TokenRequest
-from whichnext.shared.errors import Forbidden, NotFound, Unauthorized
+from whichnext.shared.errors import Conflict, Forbidden, NotFound, Unauthorized
 from whichnext.shared.http.caller import Caller
 
 _PREFIX = "wn_"  # for secret scanners, and so that no token looks like a command's option
@@ -43,15 +43,16 @@ class StoredKeyring:
     def _find(self, column: str, value: str) -> Caller | None:
         with self.db.read() as connection:
             row = _row(connection, column, value)
-        return Caller(row.id, row.name, row.role, row.annotator, row.project, row.project_id) if row else None
+        if row is None:
+            return None
+        return Caller(row.id, row.name, row.role, row.annotator, row.project, row.project_id, row.expires_at)
 
 
 def create(db: Database, caller: Caller, request: TokenRequest, receipt: Receipt) -> NewToken:
     secret, token_id = _PREFIX + secrets.token_urlsafe(32), secrets.token_hex(6)
     with db.write() as connection:
-        # Or a request whose body was held back could outlive the revocation of its token.
-        if caller.id and not _row(connection, "id", caller.id):
-            raise Unauthorized("This token was revoked meanwhile. Ask an administrator for another.")
+        _check_standing(connection, caller)
+        now = time.time()
         values = {
             "id": token_id,
             "digest": _digest(secret.encode()),
@@ -59,8 +60,11 @@ def create(db: Database, caller: Caller, request: TokenRequest, receipt: Receipt
             "role": request.role,
             "annotator": request.annotator,
             "project_id": _limit(connection, caller, request.project),
-            "created_at": time.time(),
+            "created_at": now,
             "created_by": caller.id,
+            "expires_at": min(
+                filter(None, (caller.expires_at, request.expires_in and now + request.expires_in)), default=None
+            ),
         }
         connection.execute(insert(tokens), values)
         stored = connection.execute(_BY["id"], {"value": token_id}).one()
@@ -73,11 +77,28 @@ def every(db: Database, caller: Caller) -> TokenList:
         return TokenList(items=[TokenInfo(**row._asdict()) for row in rows])
 
 
-def revoke(db: Database, caller: Caller, token_id: str, receipt: Receipt) -> None:
+def revoke(db: Database, caller: Caller, token_id: str, receipt: Receipt, *, keep_made: bool = False) -> None:
+    """With all that stem from it. With `keep_made` those pass to the caller, so that none gets free of its maker."""
     with db.write() as connection:
         receipt.keep(connection, None)
-        if not connection.execute(delete(tokens).where(tokens.c.id == token_id, _within_reach(caller))).rowcount:
+        _check_standing(connection, caller)
+        this = select(tokens.c.id).where(tokens.c.id == token_id, _within_reach(caller)).cte(recursive=True)
+        family = select(this.union(select(tokens.c.id).join(this, tokens.c.created_by == this.c.id)))
+        ending = set(connection.scalars(family))
+        if not ending:
             raise NotFound("No token has this id. GET /tokens and `whichnext token list` give the ids.")
+        if caller.id in ending and (keep_made or caller.id != token_id):
+            raise Conflict("The calling token would end with this one. Revoke it with another, such as the server's.")
+        if keep_made:
+            connection.execute(update(tokens).where(tokens.c.created_by == token_id).values(created_by=caller.id))
+        for part in chunks([token_id] if keep_made else list(ending)):
+            connection.execute(delete(tokens).where(tokens.c.id.in_(part)))
+
+
+def _check_standing(connection: Connection, caller: Caller) -> None:
+    """Or a request whose body was held back could outlive its token."""
+    if caller.id and not _row(connection, "id", caller.id):
+        raise Unauthorized("This token has expired or was revoked meanwhile. Ask an administrator for another.")
 
 
 def _limit(connection: Connection, caller: Caller, project: str | None) -> int | None:
@@ -93,7 +114,8 @@ def _within_reach(caller: Caller) -> ColumnElement[bool]:
 
 
 def _row(connection: Connection, column: str, value: str) -> Record | None:
-    return connection.execute(_BY[column], {"value": value}).first()
+    row = connection.execute(_BY[column], {"value": value}).first()
+    return row if row and (row.expires_at is None or time.time() < row.expires_at) else None
 
 
 def _digest(secret: bytes) -> str:

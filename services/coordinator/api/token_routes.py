@@ -26,11 +26,11 @@ def create_token(call: ThisCall, body: Body) -> NewToken:
 
 @top.get("/tokens")
 def list_tokens(call: ThisCall) -> TokenList:
-    """Oldest first."""
+    """Oldest first. One that has expired is listed until it is revoked."""
     return tokens.every(call.backend.db, call.caller)
 
 
 @top.delete("/tokens/{id}", status_code=204, openapi_extra=takes())
-def revoke_token(token_id: Annotated[str, Path(alias="id")], call: ThisCall) -> None:
-    """From the next request on. Its labels stay, and so do the tokens that it made."""
-    tokens.revoke(call.backend.db, call.caller, token_id, call.receipt(204))
+def revoke_token(token_id: Annotated[str, Path(alias="id")], call: ThisCall, keep_made: bool = False) -> None:
+    """From the next request on. So are the tokens that it made, and theirs, unless `keep_made`. Labels stay."""
+    tokens.revoke(call.backend.db, call.caller, token_id, call.receipt(204), keep_made=keep_made)
