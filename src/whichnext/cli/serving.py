@@ -25,6 +25,7 @@ from whichnext.shared import logs
 from whichnext.shared.api.projects import ProjectChange
 from whichnext.shared.errors import Invalid, NotFound, Unavailable
 from whichnext.shared.files import whole_file
+from whichnext.shared.http.protocol import BoundedHttp
 from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
 
@@ -131,7 +132,9 @@ def _run(app: FastAPI, listener: socket.socket) -> None:
     # uvicorn raises the signal again once it has stopped; by default that would skip all clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     gc.freeze()  # a full collection over all that was imported would stall every request for 0.1 s
-    config = uvicorn.Config(app, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10)
+    config = uvicorn.Config(
+        app, http=BoundedHttp, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
+    )
     uvicorn.Server(config).run([listener])
 
 
