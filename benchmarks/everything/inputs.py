@@ -28,6 +28,10 @@ def truth(name, classes):
     return f"class {number_of(name) % classes}"
 
 
+def label_csv(answers):
+    return "id,label\n" + "".join(f"{name},{label}\n" for name, label in answers.items())
+
+
 def vectors(start, stop, classes, dimensions):
     """One cloud for each class. They overlap."""
     centres = np.random.default_rng(8).standard_normal((classes, dimensions), np.float32)

@@ -29,8 +29,7 @@ class Shape:
             stop = min(start + _BLOCK, self.images)
             project.add_vectors(inputs.ids(start, stop), self.vectors(start, stop))
         if self.labels:
-            rows = "".join(f"{image},{label}\n" for image, label in self.answers(0, self.labels).items())
-            bench.http.post(f"/projects/{name}/label-imports", content="id,label\n" + rows)
+            bench.http.post(f"/projects/{name}/label-imports", content=inputs.label_csv(self.answers(0, self.labels)))
             project.train()
         return project
 
