@@ -38,7 +38,9 @@ def with_thumbnails(bench):
 def new_labels(bench):
     shape = bench.size(*scenes.CROWD)
     by_id = shape.answers(shape.labels, 2 * shape.labels)
-    by_name = {name.rpartition("/")[2]: label for name, label in shape.answers(2 * shape.labels, 3 * shape.labels).items()}
+    by_name = {
+        name.rpartition("/")[2]: label for name, label in shape.answers(2 * shape.labels, 3 * shape.labels).items()
+    }
     for step, answers in (("by id", by_id), ("by bare file name", by_name)):
         (file := bench.path("labels.csv")).write_text(inputs.label_csv(answers))
         with bench.timed(step, shape.labels):

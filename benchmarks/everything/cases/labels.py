@@ -19,7 +19,9 @@ def one_label(bench):
 @case(scenes.crowd, "POST P/labels", "Project.label", "Project.skip", spoils=True)
 def many_labels(bench):
     shape, count = bench.size(*scenes.CROWD), bench.size(2_000, 20_000)
-    first, second, third = (shape.answers(at, at + count) for at in range(shape.labels, shape.labels + 3 * count, count))
+    first, second, third = (
+        shape.answers(at, at + count) for at in range(shape.labels, shape.labels + 3 * count, count)
+    )
     with bench.timed("JSON", count):
         bench.project.label(first)
     bench.settle()

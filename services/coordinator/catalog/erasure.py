@@ -41,7 +41,7 @@ def erase(backend: Backend, project: Record) -> bool:
 
 
 def _prepared_for(connection: Connection, project_id: int) -> set[str]:
-    found = connection.execute(select(spaces).where(spaces.c.project_id == project_id))
+    found = connection.execute(select(*records.SPACE_COLUMNS).where(spaces.c.project_id == project_id))
     return {key for row in found for key in Space.of(row).prepared.keys.values()}
 
 

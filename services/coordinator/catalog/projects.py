@@ -3,7 +3,7 @@
 import re
 import uuid
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert
 
 from whichnext.services.coordinator import receipts
 from whichnext.services.coordinator.access import quotas
@@ -77,9 +77,8 @@ def status(connection: Connection, project: Project) -> Status:
 
 def every(backend: Backend, *, only: int | None = None) -> ProjectList:
     with backend.db.read() as connection:
-        ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None)).order_by("name"))
-        shown = [i for i in ids.scalars() if only in (None, i)]
-        return ProjectList(items=[status(connection, records.reload(connection, i)) for i in shown])
+        shown = [project for project in records.every(connection) if only in (None, project.id)]
+        return ProjectList(items=[status(connection, project) for project in shown])
 
 
 def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) -> None:

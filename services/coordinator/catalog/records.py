@@ -1,10 +1,10 @@
 """A project as it stands in one transaction."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, select, update
+from sqlalchemy import Connection, Row, Text, bindparam, cast, func, select, update
 
 from whichnext.services.coordinator.db.schema import classes, projects, spaces
 from whichnext.shared.api.allowances import Allowance
@@ -14,10 +14,32 @@ from whichnext.shared.errors import NotFound
 
 Record = Row[*tuple[Any, ...]]
 
-_BY_NAME = select(projects).where(projects.c.name == bindparam("name"))
-_BY_ID = select(projects).where(projects.c.id == bindparam("id"), projects.c.name.is_not(None))
-_CLASSES = select(classes.c.name, classes.c.id).where(classes.c.project_id == bindparam("id")).order_by("id")
-_NEWEST_SPACE = select(spaces).where(spaces.c.project_id == bindparam("id")).order_by(spaces.c.id.desc()).limit(1)
+# JSON and the classes are read as text, so that what was parsed before can be used again. Nobody may change it.
+SPACE_COLUMNS = (
+    spaces.c.id.label("space_id"),
+    *(cast(column, Text).label(f"{column.name}_text") for column in spaces.c["encoder", "info"]),
+    *spaces.c["rows", "added", "removed", "geometry", "geometry_added", "geometry_removed"],
+)
+_PARSED = ("config", "allowance")
+_PLAIN = [column for column in projects.c if column.name not in _PARSED]
+_others = spaces.alias()
+_PROJECT = select(
+    *_PLAIN,
+    *(cast(projects.c[name], Text).label(f"{name}_text") for name in _PARSED),
+    select(func.aggregate_strings(cast(classes.c.id, Text) + " " + classes.c.name, "\n"))
+    .where(classes.c.project_id == projects.c.id)
+    .label("classes_text"),
+    *SPACE_COLUMNS,
+).join_from(
+    projects,
+    spaces,
+    spaces.c.id == select(func.max(_others.c.id)).where(_others.c.project_id == projects.c.id).scalar_subquery(),
+)
+_BY_NAME = _PROJECT.where(projects.c.name == bindparam("name"))
+_BY_ID = _PROJECT.where(projects.c.id == bindparam("id"), projects.c.name.is_not(None))
+_EVERY = _PROJECT.where(projects.c.name.is_not(None)).order_by(projects.c.name)
+_REVISE = update(projects).where(projects.c.id == bindparam("project")).values(revision=projects.c.revision + 1)
+_REMEMBERED = 256
 
 
 @dataclass(frozen=True)
@@ -34,9 +56,10 @@ class Space:
 
     @classmethod
     def of(cls, row: Record) -> "Space":
-        info = row.info and EncoderInfo.model_validate(row.info)
+        """From a row with `SPACE_COLUMNS`."""
         counters = row.rows, row.added, row.removed, row.geometry, row.geometry_added, row.geometry_removed
-        return cls(row.id, EncoderChoice.model_validate(row.encoder), info, *counters)
+        info = row.info_text and _parsed(EncoderInfo, row.info_text)
+        return cls(row.space_id, _parsed(EncoderChoice, row.encoder_text), info, *counters)
 
     @property
     def prepared(self) -> Prepared:
@@ -74,6 +97,7 @@ class Project:
     classes: dict[str, int]  # name to id, in order
     space: Space
     last_audit: int = 0
+    derived_bytes: int = 0
 
     @cached_property
     def class_names(self) -> dict[int, str]:
@@ -92,7 +116,7 @@ def image_key(uid: str, digest: str) -> str:
 
 def find(connection: Connection, name: str) -> Project | None:
     row = connection.execute(_BY_NAME, {"name": name}).first()
-    return _project(connection, row) if row else None
+    return _project(row) if row else None
 
 
 def named(connection: Connection, name: str) -> Project:
@@ -103,8 +127,13 @@ def named(connection: Connection, name: str) -> Project:
 
 def reload(connection: Connection, project_id: int) -> Project:
     if row := connection.execute(_BY_ID, {"id": project_id}).first():
-        return _project(connection, row)
+        return _project(row)
     raise NotFound("The project was deleted meanwhile.")
+
+
+def every(connection: Connection) -> list[Project]:
+    """By name."""
+    return [*map(_project, connection.execute(_EVERY))]
 
 
 def change(connection: Connection, project_id: int, **values: Any) -> None:
@@ -113,16 +142,26 @@ def change(connection: Connection, project_id: int, **values: Any) -> None:
 
 def revise(connection: Connection, project_id: int) -> None:
     """Note that the newest model version is now out of date."""
-    change(connection, project_id, revision=projects.c.revision + 1)
+    connection.execute(_REVISE, {"project": project_id})
 
 
-def _project(connection: Connection, row: Record) -> Project:
-    parsed = {
-        "config": ProjectConfig.model_validate(row.config),
-        "allowance": Allowance.model_validate(row.allowance or {}),
-    }
+def _project(row: Record) -> Project:
     return Project(
-        **{**row._asdict(), **parsed},
-        classes=dict(connection.execute(_CLASSES, {"id": row.id}).all()),
-        space=Space.of(connection.execute(_NEWEST_SPACE, {"id": row.id}).one()),
+        **{column.name: value for column, value in zip(_PLAIN, row, strict=False)},
+        config=_parsed(ProjectConfig, row.config_text),
+        allowance=_parsed(Allowance, row.allowance_text or "{}"),
+        classes=_classes(row.classes_text or ""),
+        space=Space.of(row),
     )
+
+
+@lru_cache(4 * _REMEMBERED)
+def _parsed(model: Any, text: str) -> Any:
+    return model.model_validate_json(text)
+
+
+@lru_cache(_REMEMBERED)
+def _classes(text: str) -> dict[str, int]:
+    """No name holds a line break."""
+    pairs = (line.partition(" ") for line in text.split("\n") if line)
+    return {name: number for number, name in sorted((int(number), name) for number, _, name in pairs)}

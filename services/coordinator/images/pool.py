@@ -2,10 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, exists, func, select
 
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.database import chunks
@@ -15,6 +15,9 @@ from whichnext.shared.errors import NotFound
 
 RANKS = 2**63
 _FEW = 20_000
+
+_NAMED = images.c.project_id == bindparam("project"), images.c.name.in_(bindparam("names", expanding=True))
+_BY_NAME, _IDS_BY_NAME = select(images).where(*_NAMED), select(images.c.name, images.c.id).where(*_NAMED)
 
 
 def rank(name: str) -> int:
@@ -71,12 +74,17 @@ def counts(connection: Connection, project_id: int) -> Counts:
 
 
 def by_name(connection: Connection, project_id: int, names: Collection[str]) -> dict[str, Record]:
-    query = select(images).where(images.c.project_id == project_id)
-    return {
-        image.name: image
-        for part in chunks(list(names))
-        for image in connection.execute(query.where(images.c.name.in_(part)))
-    }
+    return {image.name: image for image in _named(connection, _BY_NAME, project_id, names)}
+
+
+def ids_by_name(connection: Connection, project_id: int, names: Collection[str]) -> dict[str, int]:
+    """Much quicker than `by_name`, as the index alone has the answer."""
+    return {image[0]: image[1] for image in _named(connection, _IDS_BY_NAME, project_id, names)}
+
+
+def _named(connection: Connection, query: Executable, project_id: int, names: Collection[str]) -> Iterator[Record]:
+    for part in chunks(list(names)):
+        yield from connection.execute(query, {"project": project_id, "names": part}).all()
 
 
 def one(connection: Connection, project_id: int, name: str) -> Record:

@@ -4,13 +4,12 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project
-from whichnext.services.coordinator.db.database import chunks
-from whichnext.services.coordinator.db.schema import answers, images
+from whichnext.services.coordinator.db.schema import answers
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history
 from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
@@ -66,10 +65,7 @@ def undo(backend: Backend, project: Project, name: str, annotator: str | None, r
 
 def images_named(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[int | None]:
     """For each entry, the image whose id is one of its readings."""
-    query = select(images.c.name, images.c.id).where(images.c.project_id == project.id)
-    found: dict[str, int] = {}
-    for part in chunks(list({name for entry in entries for name in _readings(entry)})):
-        found.update(connection.execute(query.where(images.c.name.in_(part))).all())
+    found = pool.ids_by_name(connection, project.id, {name for entry in entries for name in _readings(entry)})
     return [next((found[name] for name in _readings(entry) if name in found), None) for entry in entries]
 
 

@@ -1,7 +1,7 @@
 """A project's vectors: their encoder's identity, their shards, and when the pool has outgrown its geometry."""
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
@@ -18,16 +18,19 @@ from whichnext.shared.vector_table import VectorTable
 _MERGED_SHARDS = 16
 _MERGED_NUMBERS = 8_000_000
 
+_LOAD = select(*records.SPACE_COLUMNS).where(spaces.c.id == bindparam("id"))
+_SHARDS = select(shards.c.start, shards.c.key).where(shards.c.space_id == bindparam("id")).order_by(shards.c.start)
+
 
 def load(connection: Connection, space_id: int) -> Space:
-    if row := connection.execute(select(spaces).where(spaces.c.id == space_id)).first():
+    if row := connection.execute(_LOAD, {"id": space_id}).first():
         return Space.of(row)
     raise NotFound("The project, or these vectors of it, were deleted meanwhile.")
 
 
 def table(connection: Connection, space: Space) -> VectorTable:
     """`space` must come from the same transaction."""
-    found = connection.execute(select(shards).where(shards.c.space_id == space.id).order_by("start")).all()
+    found = connection.execute(_SHARDS, {"id": space.id}).all()
     return VectorTable(
         dimensions=space.info.dimensions if space.info else 0,
         rows=space.rows,
@@ -66,7 +69,9 @@ def identified(backend: Backend, project: Project, info: EncoderInfo) -> Project
 
 def prepared_files(connection: Connection) -> set[str]:
     """The keys of the fits and copied files that any space still needs."""
-    found = connection.execute(select(spaces).join(projects).where(projects.c.name.is_not(None)))
+    found = connection.execute(
+        select(*records.SPACE_COLUMNS).join_from(spaces, projects).where(projects.c.name.is_not(None))
+    )
     return {key for row in found for key in Space.of(row).prepared.keys.values()}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import IO
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
@@ -19,26 +19,34 @@ from whichnext.shared import npz
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderInfo
 
+_EMBEDDED = (
+    select(images.c.project_id, images.c.digest, func.min(images.c.row))
+    .where(images.c.digest.in_(bindparam("digests", expanding=True)))
+    .where(images.c.row.is_not(None), images.c.vector_digest.is_(None))
+    .where(select(projects.c.name).where(projects.c.id == images.c.project_id).scalar_subquery().is_not(None))
+    .group_by(images.c.digest, images.c.project_id)
+)
+# The space's project, if that was given an allowance or has a token of its own.
+_CUSTOMER = (
+    select(projects.c.id)
+    .join(schema.spaces)
+    .where(schema.spaces.c.id == bindparam("space"))
+    .where(projects.c.allowance.is_not(None) | exists().where(tokens.c.project_id == projects.c.id))
+)
+
 
 def by_digest(backend: Backend, space: Space, encoder: EncoderInfo, digests: Collection[str]) -> dict[str, Array]:
     """The vectors of bytes that were embedded before, for the project that has this space.
 
     A customer's project gets only its own, or the speed of an answer would tell it which files the others have.
     """
-    query = (
-        select(images.c.project_id, images.c.digest, func.min(images.c.row))
-        .where(images.c.digest.in_(digests), images.c.row.is_not(None), images.c.vector_digest.is_(None))
-        .group_by(images.c.digest, images.c.project_id)
-    )
     rows: dict[int, dict[str, int]] = defaultdict(dict)
     found: dict[str, Array] = {}
     with backend.db.read() as connection:
-        if (customer := _customer(connection, space)) is not None:
-            query = query.where(images.c.project_id == customer)
-        for project_id, digest, row in connection.execute(query):
+        for project_id, digest, row in connection.execute(_EMBEDDED, {"digests": list(digests)}):
             rows[project_id][digest] = row
-        alive = select(projects.c.id).where(projects.c.id.in_(rows), projects.c.name.is_not(None))
-        for project_id in connection.execute(alive).scalars().all() if rows else ():
+        customer = connection.scalar(_CUSTOMER, {"space": space.id}) if rows else None
+        for project_id in rows.keys() if customer is None else rows.keys() & {customer}:
             theirs = records.reload(connection, project_id).space
             if encoder.matches(theirs.info):
                 wanted = np.array(list(rows[project_id].values()))
@@ -57,11 +65,3 @@ def write_all(backend: Backend, project_id: int, file: IO[bytes]) -> None:
     rows = np.array([row for _, row in found], np.int64)
     blocks = (backend.vectors.read(table, rows[part]) for part in table.chunks(len(rows)))
     npz.write(file, [name for name, _ in found], table.dimensions, blocks)
-
-
-def _customer(connection: Connection, space: Space) -> int | None:
-    """The id of the space's project, if that was given an allowance or has a token of its own."""
-    limited = select(tokens.c.id).where(tokens.c.project_id == projects.c.id).exists()
-    query = select(projects.c.id).join(schema.spaces).where(schema.spaces.c.id == space.id)
-    found: int | None = connection.scalar(query.where(projects.c.allowance.is_not(None) | limited))
-    return found
