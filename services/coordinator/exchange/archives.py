@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import IO
 
-from whichnext.shared import limits
+from whichnext.shared import limits, zips
 from whichnext.shared.errors import TooLarge
 
 Member = tuple[str, bytes | Iterable[str]]  # a picture, or text
@@ -85,4 +85,4 @@ def find(archive: zipfile.ZipFile, name: str) -> IO[bytes] | None:
         return None
     if tops[0].file_size > limits.UPLOAD_BYTES:
         raise TooLarge(f"{name} unpacks to more than the limit of {limits.UPLOAD_BYTES // limits.MIB} MiB. Split it.")
-    return archive.open(tops[0])
+    return zips.member(archive, tops[0])

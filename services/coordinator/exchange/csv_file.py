@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO
 
-from whichnext.services.coordinator.exchange import label_studio_file
+from whichnext.services.coordinator.exchange import label_studio_file, rationing
 from whichnext.services.coordinator.exchange.rows import Row, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Sheet, only_one
 from whichnext.services.coordinator.labelling.labels import Readings
@@ -64,9 +64,10 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
     notes: dict[str, int] = {name: titles.index(name) for name in ("source", "annotator", "unknown") if name in titles}
     text.seek(0)
     # An unclosed quote would swallow every later row, and only the strict reader says so.
-    reader, line = spreadsheet.reader(islice(text, above, None), delimiter, strict=True), above + 1
+    rows = rationing.Rationed(text, "row")
+    reader, line = spreadsheet.reader(islice(rows.lines(), above, None), delimiter, strict=True), above + 1
     try:
-        for row in reader:
+        for row in rows.each(reader):
             place, line = f"line {line}", above + reader.line_num + 1
             if any(map(str.strip, row[len(titles) :])):
                 sheet.fail(place, "there are more cells than columns. Quote a cell that holds the separator.")
@@ -123,7 +124,7 @@ def _repeats(columns: _Columns, row: list[str]) -> bool:
 
 def _find_header(text: IO[str], options: LabelImportOptions) -> tuple[_Columns, str, int]:
     """The columns, the delimiter, and how many lines come before the first row."""
-    start = list(islice(text, _HEADER_WITHIN))
+    start = list(islice(rationing.Rationed(text, "row").lines(), _HEADER_WITHIN))
     for number, line in enumerate(start, 1):
         for delimiter in spreadsheet.DELIMITERS:
             row = next(spreadsheet.reader([line[: csv.field_size_limit()]], delimiter))

@@ -8,11 +8,11 @@ from xml.sax.saxutils import escape, quoteattr
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from whichnext.services.coordinator.exchange import archives
+from whichnext.services.coordinator.exchange import archives, rationing
 from whichnext.services.coordinator.exchange.rows import HUMAN, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Sheet, is_human
 from whichnext.services.coordinator.labelling.labels import Readings
-from whichnext.shared import spreadsheet
+from whichnext.shared import spreadsheet, zips
 from whichnext.shared.errors import Invalid
 
 ANNOTATIONS = "annotations.xml"
@@ -46,7 +46,7 @@ def _xml(snapshot: Snapshot) -> Iterator[str]:
 
 def read(file: IO[bytes], sheet: Sheet) -> None:
     """CVAT lists every frame, so one without tags is passed over unless we wrote it."""
-    xml = archives.find(zipfile.ZipFile(file), ANNOTATIONS) if zipfile.is_zipfile(file) else file
+    xml = archives.find(zips.opened(file), ANNOTATIONS) if zipfile.is_zipfile(file) else file
     if xml is None:
         raise Invalid(f"The zip has no {ANNOTATIONS}. Export it as 'CVAT for images 1.1'.")
     xml.seek(0)
@@ -64,8 +64,9 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
 
 def _children(xml: IO[bytes]) -> Iterator[Element]:
     """Of the root, each forgotten once it is read."""
+    rationed = rationing.Rationed(xml, "element of the XML")
     try:
-        events = ElementTree.iterparse(xml, ("start", "end"))
+        events = ElementTree.iterparse(rationed, ("start", "end"))
         root, depth = next(events)[1], 0
         if root.tag != "annotations":
             raise Invalid(f"The XML starts with <{root.tag}>, not <annotations>. Export it as 'CVAT for images 1.1'.")
@@ -74,6 +75,7 @@ def _children(xml: IO[bytes]) -> Iterator[Element]:
             if depth == 0:
                 yield element
                 root.clear()
+                rationed.renew()
     except (ParseError, DefusedXmlException, LookupError, ValueError) as error:
         raise Invalid(f"The file is not whole, plain XML ({error}). Export it again.") from None
 

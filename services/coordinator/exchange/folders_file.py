@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -12,11 +11,11 @@ from typing import IO
 from PIL import Image
 
 from whichnext.services.coordinator.catalog.classes import Finder
-from whichnext.services.coordinator.exchange import archives, csv_file
+from whichnext.services.coordinator.exchange import archives, csv_file, rationing
 from whichnext.services.coordinator.exchange.archives import Member, Names
 from whichnext.services.coordinator.exchange.rows import Snapshot
 from whichnext.services.coordinator.exchange.sheet import Notes, Sheet
-from whichnext.shared import decoding, spreadsheet
+from whichnext.shared import decoding, spreadsheet, zips
 from whichnext.shared.errors import BadImage, Invalid
 
 # What folders cannot say: ids, exact class names, sources and unknown tags; and the order of the classes.
@@ -80,7 +79,7 @@ def class_of(path: str, find: Finder) -> str | None:
 
 
 def read(file: IO[bytes], sheet: Sheet) -> None:
-    archive = zipfile.ZipFile(file)
+    archive = zips.opened(file)
     if manifest := archives.find(archive, MANIFEST):
         if classes := archives.find(archive, CLASSES):
             sheet.classes = [(name,) for name in declared(classes)]
@@ -99,7 +98,8 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
 
 
 def declared(file: IO[bytes]) -> list[str]:
-    return [line.strip() for line in io.TextIOWrapper(file, "utf-8-sig") if line.strip()]
+    lines = rationing.Rationed(io.TextIOWrapper(file, "utf-8-sig"), "list of classes").lines()
+    return list(dict.fromkeys(filter(None, map(str.strip, lines))))
 
 
 def unpacked(folder: Path) -> dict[str, tuple[list[str], Notes]]:

@@ -1,8 +1,6 @@
 """Every format of labels by name, and telling them apart."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO
@@ -19,6 +17,7 @@ from whichnext.services.coordinator.exchange import (
 )
 from whichnext.services.coordinator.exchange.rows import Snapshot
 from whichnext.services.coordinator.exchange.sheet import Sheet
+from whichnext.shared import zips
 from whichnext.shared.errors import Invalid
 from whichnext.shared.registry import Registry
 
@@ -62,8 +61,7 @@ def read(file: IO[bytes], sheet: Sheet) -> Sheet:
         form.read(file, sheet)
     except UnicodeDecodeError:
         raise Invalid("The file is not text in UTF-8. Save it so; a spreadsheet calls that 'CSV UTF-8'.") from None
-    # The last is how `zipfile` refuses a password, or a method of compression that it lacks.
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except zips.DAMAGED as error:
         raise Invalid(f"The zip cannot be unpacked ({error}). Send it whole, and without a password.") from None
     return sheet
 
@@ -71,7 +69,7 @@ def read(file: IO[bytes], sheet: Sheet) -> Sheet:
 def _told_from(file: IO[bytes]) -> str:
     start = json_text.rewound(file).read(4096)
     name = next((name for name, pattern in _STARTS.items() if re.match(pattern, start)), "csv")
-    if name == "folders" and archives.find(zipfile.ZipFile(file), cvat_file.ANNOTATIONS):
+    if name == "folders" and archives.find(zips.opened(file), cvat_file.ANNOTATIONS):
         return "cvat"
     if name == "label-studio" and not label_studio_file.is_task(next(json_text.items(file), None)):
         return "jsonl"

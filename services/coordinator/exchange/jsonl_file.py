@@ -6,9 +6,10 @@ from typing import IO, Any
 
 from pydantic import RootModel
 
-from whichnext.services.coordinator.exchange import json_text
+from whichnext.services.coordinator.exchange import json_text, rationing
 from whichnext.services.coordinator.exchange.rows import Snapshot
 from whichnext.services.coordinator.exchange.sheet import Notes, Sheet
+from whichnext.shared.api.base import Many
 
 _Object = RootModel[dict[str, Any]]
 
@@ -18,7 +19,7 @@ _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 class _Line(Notes):
     id: str
-    label: str | list[str] | None
+    label: str | Many[str] | None
 
 
 def write(snapshot: Snapshot) -> Iterator[str]:
@@ -51,5 +52,5 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
 def _records(file: IO[bytes]) -> Iterator[tuple[str, Any]]:
     if json_text.rewound(file).read(4096).lstrip().startswith(b"["):
         return ((f"item {number}", item) for number, item in enumerate(json_text.items(file), 1))
-    lines = enumerate(io.TextIOWrapper(json_text.rewound(file), "utf-8"), 1)
+    lines = enumerate(rationing.lines(io.TextIOWrapper(json_text.rewound(file), "utf-8")), 1)
     return ((f"line {number}", text.encode()) for number, text in lines if text.strip())

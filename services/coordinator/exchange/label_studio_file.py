@@ -10,6 +10,7 @@ from whichnext.services.coordinator.exchange import json_text
 from whichnext.services.coordinator.exchange.rows import HUMAN, Row, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Foreign, Notes, Sheet, only_one
 from whichnext.shared import label_studio
+from whichnext.shared.api.base import Many
 from whichnext.shared.errors import Invalid
 from whichnext.shared.label_studio import ID_KEY, IMAGE
 
@@ -17,7 +18,7 @@ _FLAT_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "l
 
 
 class _Choices(Foreign):
-    choices: list[str | list[str]] = []
+    choices: Many[str | Many[str]] = []
 
 
 class _Result(Foreign):
@@ -32,7 +33,7 @@ class _User(Foreign):
 
 
 class _Annotation(Foreign):
-    result: list[_Result] = []
+    result: Many[_Result] = []
     was_cancelled: bool = False
     completed_by: int | str | _User | None = None
     updated_at: str | None = None
@@ -40,8 +41,8 @@ class _Annotation(Foreign):
 
 class _Task(Foreign):
     data: dict[str, Any]
-    annotations: list[_Annotation] = []
-    predictions: list[Any] = []
+    annotations: Many[_Annotation] = []
+    predictions: Many[Any] = []
 
 
 class _FlatRow(Foreign):

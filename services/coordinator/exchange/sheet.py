@@ -9,7 +9,7 @@ from whichnext.services.coordinator.catalog.classes import Finder
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.labelling.labels import Entry, Readings
 from whichnext.shared import limits
-from whichnext.shared.api.base import printable
+from whichnext.shared.api.base import Many, printable
 from whichnext.shared.api.exchange import LabelImportOptions, RowProblem
 from whichnext.shared.errors import Invalid, TooLarge, listing
 from whichnext.shared.options import explain
@@ -31,7 +31,7 @@ class Notes(Foreign):
 
     source: str | None = None
     annotator: str | None = None
-    unknown: list[str] = []
+    unknown: Many[str] = []
 
 
 def is_human(source: str | None) -> bool:
