@@ -13,10 +13,16 @@ class Tokens:
         return self._session.get(Identity, "/whoami")
 
     def create_token(
-        self, role: Role, *, name: str | None = None, project: str | None = None, annotator: str | None = None
+        self,
+        role: Role,
+        *,
+        name: str | None = None,
+        project: str | None = None,
+        annotator: str | None = None,
+        expires_in: float | None = None,
     ) -> NewToken:
-        """Keep its `token`, which cannot be read again."""
-        request = body(TokenRequest, role=role, name=name, project=project, annotator=annotator)
+        """Keep its `token`, which cannot be read again. `expires_in` is in seconds."""
+        request = body(TokenRequest, role=role, name=name, project=project, annotator=annotator, expires_in=expires_in)
         while (made := self._session.call(NewToken, "POST", "/tokens", request)).token is None:
             self.revoke_token(made.id)  # the answer that held its secret was lost on the way
         return made
@@ -24,5 +30,6 @@ class Tokens:
     def tokens(self) -> list[TokenInfo]:
         return self._session.get(TokenList, "/tokens").items
 
-    def revoke_token(self, token_id: str) -> None:
-        self._session.send("DELETE", f"/tokens/{segment(token_id)}")
+    def revoke_token(self, token_id: str, *, keep_made: bool = False) -> None:
+        """With the tokens that it made, and theirs, unless `keep_made`."""
+        self._session.send("DELETE", f"/tokens/{segment(token_id)}", query={"keep_made": keep_made})
