@@ -52,6 +52,7 @@ LISTED = {
     "studies.id": NAME,
     "studies.images.*": "images",
     "studies.key": NAME,
+    "tallies.class_id": "classes",
     "trends.checkpoint.key.0": "spaces",
     "versions.geometry": KEY,
     "versions.key": KEY,

@@ -84,14 +84,14 @@ def embed(extraction: FeatureExtraction, store: Store, task: EmbedShard) -> Shar
 
 
 def predict(training: ModelTraining, store: Store, task: PredictShard) -> Nothing:
-    scores = iter(training.predict(task.request).values if None in task.errors else ())
-    lines = []
-    for image, error in zip(task.images, task.errors, strict=True):
-        item = Prediction(id=str(image), error=error)
-        if error is None:
-            verdicts.fill(item, cast(Record, task.version), next(scores), task.top_k)
-        lines.append(item.model_dump_json() + "\n")
-    store.put(task.key, "".join(lines).encode())
+    outcomes = [(str(image), error) for image, error in zip(task.images, task.errors, strict=True)]
+    scored, found = [image for image, error in outcomes if error is None], []
+    if scored:
+        scores = training.predict(task.request).values
+        found = verdicts.predictions(cast(Record, task.version), scored, scores, task.top_k)
+    answers = iter(found)
+    items = (next(answers) if error is None else Prediction(id=image, error=error) for image, error in outcomes)
+    store.put(task.key, "".join(item.model_dump_json() + "\n" for item in items).encode())
     return Nothing()
 
 
