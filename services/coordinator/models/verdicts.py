@@ -76,8 +76,3 @@ def _best(scores: Array, count: int | None) -> Array:
 
 def verdict(version: Record, scores: Array) -> Suggestion:
     return suggestions(version, scores[None])[0]
-
-
-def fill(item: Prediction, version: Record, scores: Array, top_k: int | None) -> None:
-    found = predictions(version, [item.id], scores[None], top_k)[0]
-    item.label, item.labels, item.confidence, item.scores = found.label, found.labels, found.confidence, found.scores
