@@ -1,5 +1,7 @@
 """Several annotators, and tokens with a role."""
 
+from datetime import datetime, timedelta
+
 from playwright.sync_api import expect
 
 from tests.support.client import ok, until
@@ -14,10 +16,14 @@ def link(project, **request):
 def test_an_annotator_s_link_allows_labelling_alone_until_it_is_revoked(me, visitor, project):
     project.upload(pictures(4))
     page = me.open(project, "Team")
+    me.card("New token").get_by_label("Lasts").select_option(label="A week")
     me.card("New token").get_by_label("Name").fill("<b>one")
     me.press("Enter")
     address = page.get_by_label("Sign-in link").input_value()
     me.press("Escape")
+    (made,) = [one for one in ok(project.get(f"{project.server}/tokens"))["items"] if one["project"] == project.name]
+    assert datetime.fromisoformat(made["expires_at"]) - datetime.fromisoformat(made["created_at"]) == timedelta(7)
+    expect(me.card("Tokens")).to_contain_text("ends")
 
     guest = visitor()
     guest.page.goto(address)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_COLUMNS = ("id", "name", "role", "project", "annotator", "created_at", "created_by")
+_COLUMNS = ("id", "name", "role", "project", "annotator", "created_at", "created_by", "expires_at")
 
 
 class Role(StrEnum):
@@ -39,11 +39,14 @@ def create(
     project: Annotated[str | None, o.option("project", "The one project that it is for. By default, all.")] = None,
     annotator: Annotated[str | None, o.option("annotator", "With that role: the name on their answers.")] = None,
     name: Annotated[str | None, o.option("name", "What it is for, to know it in the list.")] = None,
+    days: Annotated[float | None, o.option("days", "How long it lasts. By default, until it is revoked.")] = None,
     data: o.Data = None,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
     with _client(data or context.obj) as client:
-        made = client.create_token(role.value, name=name, project=project, annotator=annotator)
+        made = client.create_token(
+            role.value, name=name, project=project, annotator=annotator, expires_in=days and days * 86400
+        )
     reach = "all projects" if made.project is None else f"the project {made.project!r}"
     print(f"Made token {made.id} for {reach}. It cannot be shown again.", file=sys.stderr)
     print(made.token)
@@ -64,11 +67,12 @@ def list_tokens(context: typer.Context, data: o.Data = None) -> None:
 def revoke(
     context: typer.Context,
     token_id: Annotated[str, typer.Argument(metavar="ID", help="As `whichnext token list` gives it.")],
+    keep_made: Annotated[bool, o.option("keep-made", "Keep the tokens that it made.")] = False,
     data: o.Data = None,
 ) -> None:
-    """End a token at once. Labels given with it stay."""
+    """End a token at once, with the tokens that it made. Labels given with them stay."""
     with _client(data or context.obj) as client:
-        client.revoke_token(token_id)
+        client.revoke_token(token_id, keep_made=keep_made)
 
 
 def _client(data: Path | None) -> "Client":

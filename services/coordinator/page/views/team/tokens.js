@@ -15,16 +15,26 @@ const ROLES = {
   metrics: { title: "Metrics only", may: "For a monitor that reads /metrics." },
 };
 
+const REVOKING = "It stops working for good, and so do any tokens that it made. Labels given with them stay.";
+const LIFETIMES = [
+  ["", "Until it is revoked"],
+  [1, "A day"],
+  [7, "A week"],
+  [30, "30 days"],
+  [365, "A year"],
+];
+
 export function tokensCard(project) {
   const list = h("", h(".spinner"));
 
-  function row({ id, name, role, project: limit, annotator, created_at: created }) {
+  function row({ id, name, role, project: limit, annotator, created_at: created, expires_at: end }) {
     const revoke = () =>
-      confirmThen(`Revoke “${name}”?`, "It stops working, for good. Labels given with it stay.", "Revoke", async () => {
+      confirmThen(`Revoke “${name}”?`, REVOKING, "Revoke", async () => {
         await api("DELETE", `tokens/${encodeURIComponent(id)}`, { key: randomKey() });
         await load();
       });
     const facts = [ROLES[role].title, annotator !== name && annotator, !limit && "all projects", moment(created)];
+    if (end) facts.push(`${new Date(end) < new Date() ? "ended" : "ends"} ${moment(end)}`);
     return h(
       "li.row.tight",
       h(".grow", h(".name", h("strong", name)), h("small.wrapped", facts.filter(Boolean).join(" · "))),
@@ -54,6 +64,7 @@ export function newTokenCard(project, made) {
   );
   const name = h("input", { required: true, maxlength: 200, autocomplete: "off" });
   const [everywhere, may] = [h("input", { type: "checkbox" }), h("span")];
+  const days = h("select", options(LIFETIMES));
 
   function explain() {
     fill(may, ROLES[role.value].may);
@@ -64,6 +75,7 @@ export function newTokenCard(project, made) {
       role: role.value,
       [role.value === "annotator" ? "annotator" : "name"]: tidy(name.value),
       project: everywhere.checked ? null : project.name,
+      expires_in: days.value ? days.value * 86400 : null,
     };
     reveal(project, await api("POST", "tokens", { body, key: randomKey() }));
     name.value = "";
@@ -78,6 +90,7 @@ export function newTokenCard(project, made) {
       create,
       field("Role", role, may),
       field("Name", name),
+      field("Lasts", days),
       ownsServer() && check(everywhere, "For all projects"),
     ),
   );
