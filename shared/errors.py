@@ -15,6 +15,12 @@ class WhichnextError(Exception):
         self.errors = errors
 
 
+class Malformed(WhichnextError):
+    """The request does not keep to HTTP, or to its own media type."""
+
+    status = 400
+
+
 class Unauthorized(WhichnextError):
     status = 401
 
@@ -67,9 +73,19 @@ class Busy(Unavailable):
     retry_after = 1
 
 
+class DiskFull(Unavailable):
+    """Nothing of the write is kept. Work that fails so is tried again until there is room."""
+
+    status = 507
+
+    @classmethod
+    def under(cls, what: str) -> "DiskFull":
+        return cls(f"The disk that holds {what} is full. Free some space and try again; what was saved before is safe.")
+
+
 def for_status(status: int) -> type[WhichnextError]:
     """The error class that a service meant by an HTTP status."""
-    kinds: list[type[WhichnextError]] = [*WhichnextError.__subclasses__(), Busy]
+    kinds: list[type[WhichnextError]] = [*WhichnextError.__subclasses__(), Busy, DiskFull]
     return next((kind for kind in kinds if kind.status == status), Unavailable)
 
 

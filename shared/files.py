@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or absent, even after a power cut."""
 
+import errno
 import os
 import sys
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 PARTIAL = ".partial"  # ends the name of a file that is still being written
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager

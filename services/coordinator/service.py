@@ -60,8 +60,8 @@ class Coordinator:
 
     def start_background_work(self) -> None:
         backend = self.backend
-        if not backend.db.shared:
-            with backend.db.write() as connection:
+        with backend.db.write() as connection:
+            if backend.db.alone(connection):
                 jobs.release_all(connection)
                 webhooks.release_all(connection)
         self._spawn(partial(jobs.work, backend, jobs.IMPORT, partial(imports.run, backend)))

@@ -20,7 +20,7 @@ from whichnext.services.coordinator.platforms import webhooks
 from whichnext.shared import logs
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.pool import ItemError, Job, JobList
-from whichnext.shared.errors import Down, NotFound, WhichnextError
+from whichnext.shared.errors import DiskFull, Down, NotFound, WhichnextError
 from whichnext.shared.http.replicas import patiently
 
 log = logging.getLogger(__name__)
@@ -173,7 +173,7 @@ def _insert(connection: Connection, project_id: int, kind: str, spec: Any) -> st
 def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> None:
     """A failed import is over. Embedding and audits are tried again, since nothing else would restart them.
 
-    So is any job that found a worker down.
+    So is any job that found a worker down or the disk full.
     """
     try:
         step(job)
@@ -187,7 +187,7 @@ def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> N
         if not isinstance(error, NotFound | Down):  # the log already says that the worker is down
             log.error("The %s job failed: %s", job.kind, error, exc_info=not expected)
         with backend.db.write() as connection:
-            if isinstance(error, Down) or (job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound)):
+            if isinstance(error, Down | DiskFull) or (job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound)):
                 change(connection, job.id, run_after=time.time() + _RETRY_SECONDS)
                 if job.kind == EMBED:
                     records.change(connection, job.project_id, problem=detail)

@@ -4,6 +4,7 @@ A project runs one job of a kind at a time, so its imports keep their order. Pro
 """
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 15.0
 PLACES = 2  # for each kind of job, so that a long call for one project holds up no other
+_QUIET_SECONDS = 60
 
 
 class TakenOver(DatabaseDown):
@@ -35,6 +37,7 @@ class Scheduler:
         self._places = turns.Places(PLACES)
         self._running: dict[int, tuple[Record, threading.Thread]] = {}  # by project
         self._served: dict[int, float] = {}  # when each project's last job began
+        self._complained = -math.inf
 
     def work(self) -> None:
         """Until the service stops."""
@@ -79,9 +82,11 @@ class Scheduler:
     def _longest_waiting(self, connection: Connection) -> int | None:
         """A project waits from when its last job began, however old the rest of its queue is."""
         now, queues = time.time(), select(jobs.c.project_id, func.min(jobs.c.run_after), func.max(jobs.c.held_until))
+        if not (found := connection.execute(queues.where(self._due()).group_by(jobs.c.project_id)).all()):
+            self._served.clear()  # whatever is queued from now on is later than these
         waiting = {
             project_id: max(since, self._served.get(project_id, 0))
-            for project_id, since, held in connection.execute(queues.where(self._due()).group_by(jobs.c.project_id))
+            for project_id, since, held in found
             if project_id not in self._running and (held or 0) < now
         }
         return min(waiting, key=waiting.__getitem__, default=None)
@@ -119,7 +124,10 @@ class Scheduler:
                 self._stalled(error)
 
     def _stalled(self, error: Exception) -> None:
-        log.error("The %s jobs are held up: %s", self._kind, error, exc_info=not isinstance(error, WhichnextError))
+        """Not on every try, as the log may share a full disk."""
+        if time.monotonic() - self._complained > _QUIET_SECONDS:
+            self._complained = time.monotonic()
+            log.error("The %s jobs are held up: %s", self._kind, error, exc_info=not isinstance(error, WhichnextError))
 
 
 def _attempt(job: Record) -> ColumnElement[bool]:

@@ -1,21 +1,23 @@
 """Transactions, with the same promises on SQLite and PostgreSQL."""
 
+import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import alembic.command
-import alembic.config
 import alembic.util
 from sqlalchemy import Connection
 from sqlalchemy.exc import DatabaseError
 
+from whichnext.services.coordinator.db import migrations
 from whichnext.services.coordinator.db.driver import Driver
 from whichnext.services.coordinator.db.sqlite import Sqlite
 from whichnext.shared.errors import Conflict, Invalid, Unavailable
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -29,11 +31,6 @@ class _Guards(threading.local):
     checks: tuple[Callable[[Connection], object], ...] = ()
 
 
-@dataclass
-class _Named:
-    lock: threading.Lock
-
-
 class Database:
     """Writes happen one after another, also between processes. A read sees one moment."""
 
@@ -43,7 +40,7 @@ class Database:
         self._turnstile, self._writing, self._naming = threading.Lock(), threading.Lock(), threading.Lock()
         self._after_commit: list[Callable[[], object]] = []
         self._guards = _Guards()
-        self._named: WeakValueDictionary[str, _Named] = WeakValueDictionary()
+        self._named: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
         try:
             self._migrate()
         except BaseException:
@@ -92,9 +89,13 @@ class Database:
         A holder loses its place with its connection, or after `idle_seconds` without a write. Its writes then fail.
         """
         with self._naming:
-            named = self._named.setdefault(name, _Named(threading.Lock()))
-        with named.lock, self._driver.hold(name, idle_seconds) as confirm, self.guarded(lambda _: confirm()):
+            lock = self._named.setdefault(name, threading.Lock())
+        with lock, self._driver.hold(name, idle_seconds) as confirm, self.guarded(lambda _: confirm()):
             yield
+
+    def alone(self, connection: Connection) -> bool:
+        """Whether no other process has the database open."""
+        return self._driver.alone(connection)
 
     def resume_sequences(self, connection: Connection) -> None:
         """Call inside `write`, after inserting rows that bring their own ids."""
@@ -110,12 +111,14 @@ class Database:
             self._driver.close()
 
     def _migrate(self) -> None:
-        config, name = alembic.config.Config(), self._driver.name
-        config.set_main_option("script_location", f"{__package__}:migrations")
+        """In one transaction, so that a crash or a full disk leaves the tables as they were."""
+        name = self._driver.name
         try:
             with _MIGRATING, self.write() as connection:
-                config.attributes["connection"] = connection
-                alembic.command.upgrade(config, "head")
+                if (found := migrations.current(connection)) != (newest := migrations.newest()):
+                    if found:
+                        log.info("The database has revision %s, and this release uses %s", found, newest)
+                    alembic.command.upgrade(migrations.config(connection), "head")
                 self._driver.adapt(connection)
         except alembic.util.CommandError as error:
             raise Conflict(f"{name} was written by a newer whichnext ({error}). Upgrade this one.") from error

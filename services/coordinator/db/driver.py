@@ -29,6 +29,9 @@ class Driver(Protocol):
     def hold(self, name: str, idle_seconds: int) -> AbstractContextManager[Callable[[], object]]:
         """Keep other processes from holding `name`. Gives a function that raises once that no longer holds."""
 
+    def alone(self, connection: Connection) -> bool:
+        """Whether no other process has the database open."""
+
     def adapt(self, connection: Connection) -> None:
         """Finish what the revisions built."""
 

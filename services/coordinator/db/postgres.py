@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,7 +16,7 @@ from sqlalchemy.engine import ExceptionContext
 from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import metadata
 from whichnext.services.coordinator.db.statistics import Statistics
-from whichnext.shared.errors import Invalid
+from whichnext.shared.errors import DiskFull, Invalid
 
 # Either end notices within half a minute that the other's machine has gone.
 _CLIENT = {
@@ -38,6 +39,12 @@ _WRITER = """
     SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '120s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 """
+# Each connection holds a shared lock on this number and one of its process, by which others see that it lives.
+_PRESENT = 0x776E7874
+_OTHERS = """
+    SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database AND datname = current_database()
+    WHERE locktype = 'advisory' AND objsubid = 2 AND classid::bigint = :present AND objid::bigint != :mine
+"""
 _OUR_COLUMNS = """
     SELECT quote_ident(tablename), quote_ident(column_name), pg_get_serial_sequence(quote_ident(tablename), column_name)
     FROM information_schema.columns JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
@@ -59,6 +66,7 @@ class Postgres:
     def __init__(self, url: str) -> None:
         self._parameters = _parameters(url)
         self.name = f"The PostgreSQL database {self._parameters.get('dbname', '')}".strip()
+        self._number = secrets.randbits(31)
         self._writer = self._engine(_WRITER, 1)
         self.readers = self._engine(_READER, 12)
         self._statistics = Statistics(self._writer, self.readers)
@@ -88,6 +96,9 @@ class Postgres:
                 connection.rollback()
             connection.close()
 
+    def alone(self, connection: Connection) -> bool:
+        return not connection.scalar(text(_OTHERS), {"present": _PRESENT, "mine": self._number})
+
     def adapt(self, connection: Connection) -> None:
         """Text sorts by code point, as it does in SQLite and Python, whatever the database's locale."""
         if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
@@ -114,7 +125,7 @@ class Postgres:
         def connect() -> psycopg.Connection[Any]:
             # Only a statement that runs for many rows at once is prepared: the best plan for others depends on values.
             connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=2**62)
-            connection.execute(_SESSION + settings)
+            connection.execute(f"{_SESSION} {settings} SELECT pg_advisory_lock_shared({_PRESENT}, {self._number})")
             connection.autocommit = False
             connection.adapters.register_dumper(str, _Text)
             return connection
@@ -136,6 +147,8 @@ class Postgres:
         if context.is_pre_ping:
             return None
         cause = str(error).partition("\n")[0]
+        if isinstance(error, psycopg.errors.DiskFull):
+            return DiskFull.under("PostgreSQL's data")
         if isinstance(error, psycopg.DataError | psycopg.errors.ProgramLimitExceeded):
             return Invalid(f"The database cannot take a value in this request ({cause}). Send another.")
         return self._down(cause) if context.is_disconnect or isinstance(error, psycopg.OperationalError) else None

@@ -60,6 +60,7 @@ projects = Table(
     Column("encoder_chosen", Boolean, nullable=False),
     Column("revision", BigInteger, nullable=False),  # rises with whatever changes what a fit would give
     Column("last_version", Integer, nullable=False),
+    Column("last_audit", BigInteger, nullable=False, server_default="0"),
     Column("pinned", Integer),
     Column("folder", Text),
     Column("rotation", JSON),

@@ -1,14 +1,19 @@
 """The embedded database."""
 
+import shutil
 import sqlite3
 from collections.abc import Callable
 from contextlib import AbstractContextManager, closing, nullcontext
+from functools import partial
 from pathlib import Path
 
 import filelock
 from sqlalchemy import Connection, Engine, create_engine, event
+from sqlalchemy.engine import ExceptionContext
 
-from whichnext.services.coordinator.db.driver import InUse
+from whichnext.services.coordinator.db.driver import DatabaseDown, InUse
+from whichnext.shared import limits
+from whichnext.shared.errors import DiskFull
 
 _BUSY_SECONDS = 30
 _SCRUB_MILLISECONDS = 250
@@ -40,6 +45,9 @@ class Sqlite:
     def hold(self, name: str, idle_seconds: int) -> AbstractContextManager[Callable[[], object]]:
         """There is no other process."""
         return nullcontext(lambda: None)
+
+    def alone(self, connection: Connection) -> bool:
+        return True
 
     def adapt(self, connection: Connection) -> None:
         """The revisions are all it needs."""
@@ -74,4 +82,20 @@ def _engine(path: Path, begin: str, pragmas: tuple[str, ...], size: int) -> Engi
         "sqlite:///whichnext.db", creator=connect, pool_size=size, max_overflow=-1, hide_parameters=True
     )
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(begin))
+    event.listen(engine, "handle_error", partial(_translate, path))
     return engine
+
+
+def _translate(path: Path, context: ExceptionContext) -> Exception | None:
+    error = context.original_exception
+    match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+        case sqlite3.SQLITE_FULL:
+            return DiskFull.under("the database")
+        # So SQLite reports having no room to create its log, or the index of that.
+        case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN if shutil.disk_usage(path.parent).free < limits.MIB:
+            return DiskFull.under("the database")
+        case sqlite3.SQLITE_IOERR | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_READONLY:
+            return DatabaseDown(f"{path.name} cannot be used ({error}). Check its disk, quota and permissions.")
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return DatabaseDown(f"{path.name} is damaged ({error}). Keep the data folder, and restore a backup.")
+    return None

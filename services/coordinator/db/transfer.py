@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, Engine, NullPool, Table, create_engine, event, func, select, text
 
+from whichnext.services.coordinator.db import migrations
 from whichnext.services.coordinator.db.database import Database, driver_for
 
 _SQLITE = "sqlite:///"
@@ -39,8 +38,7 @@ def sqlite_url(file: Path) -> str:
 
 def is_current(connection: Connection) -> bool:
     """Whether its tables are those of this version."""
-    newest = ScriptDirectory(str(Path(__file__).with_name("migrations"))).get_current_head()
-    return MigrationContext.configure(connection).get_current_revision() == newest
+    return migrations.current(connection) == migrations.newest()
 
 
 def last_id(connection: Connection, table: Table) -> int:

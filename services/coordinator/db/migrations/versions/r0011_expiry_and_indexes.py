@@ -11,3 +11,7 @@ def upgrade() -> None:
     op.add_column("tokens", sa.Column("expires_at", sa.Double()))
     op.add_column("audits", sa.Column("number", sa.BigInteger()))
     op.execute("UPDATE audits SET number = id")
+    op.add_column("projects", sa.Column("last_audit", sa.BigInteger(), nullable=False, server_default="0"))
+    op.execute(
+        "UPDATE projects SET last_audit = (SELECT coalesce(max(id), 0) FROM audits WHERE project_id = projects.id)"
+    )
