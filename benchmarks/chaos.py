@@ -138,16 +138,6 @@ def annotate(number, coordinators, log, stop):
                 log.acknowledged.update({hold.image: (truth(hold.image), time.time()) for hold in holds})
 
 
-def stored_labels(project):
-    found, query = {}, {"state": "labeled", "limit": 1000}
-    while True:
-        page = ok(project.get("images", params=query))
-        found |= {item["id"]: item["label"] for item in page["items"]}
-        if not page["next_cursor"]:
-            return found
-        query["cursor"] = page["next_cursor"]
-
-
 def run(folder, cluster, victims, *, annotators=16, pool=30_000, images=0, encoder=None, down_seconds=2):
     """With `images`, another project imports and embeds that many pictures meanwhile."""
     log, stop, recovery = Log(), threading.Event(), defaultdict(list)
@@ -184,7 +174,7 @@ def run(folder, cluster, victims, *, annotators=16, pool=30_000, images=0, encod
             "seconds from a restart until both coordinators serve": dict(recovery),
             "held twice": len(log.held_twice()),
             "handed out after its label": len(log.handed_out_after_its_label()),
-            "labels lost": len(log.lost(stored_labels(project))),
+            "labels lost": len(log.lost(project.labels())),
             "labels that the last model lacks": len(log.acknowledged) - ok(project.post("models"))["labels"],
         }
         if images:

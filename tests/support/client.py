@@ -9,11 +9,11 @@ import numpy as np
 from tests.support.palette import truth
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
@@ -97,10 +97,19 @@ class ProjectClient(httpx.Client):
         )
 
     def labels(self):
-        return {item["id"]: item["label"] for item in self.images(state="labeled")}
+        return {item["id"]: item["label"] for item in self.every_image(state="labeled")}
 
     def images(self, **query):
         return ok(self.get("images", params={"limit": 1000, **query}))["items"]
+
+    def every_image(self, **query):
+        found, query = [], {"limit": 1000, **query}
+        while True:
+            page = ok(self.get("images", params=query))
+            found += page["items"]
+            if not page["next_cursor"]:
+                return found
+            query["cursor"] = page["next_cursor"]
 
     def predict(self, params=None, **body):
         return ok(self.post("predict", json=body, params=params))["predictions"]

@@ -8,6 +8,7 @@ import threading
 import uuid
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import httpx
 import uvicorn
@@ -35,6 +36,10 @@ def serving(app, port=0):
             thread.join()
 
 
+def administrator(url):
+    return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60, verify=False)
+
+
 class Deployment(ExitStack):
     def __init__(self, folder, *, split=False, port=0, **settings):
         super().__init__()
@@ -49,9 +54,7 @@ class Deployment(ExitStack):
         self.coordinator = self.enter_context(wiring.coordinator(replace(self.settings, **urls)))
         self.coordinator.start_background_work()
         self.url = self.enter_context(serving(wiring.public_app(self.coordinator, self.settings), port))
-        self.http = self.enter_context(
-            httpx.Client(base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
-        )
+        self.http = self.enter_context(administrator(self.url))
 
     def project(self, name=None, **settings):
         client = ProjectClient(self.url, TOKEN, name or uuid.uuid4().hex)
@@ -76,6 +79,15 @@ def _command(arguments, variables):
     return {"args": [sys.executable, "-m", "whichnext", *map(str, arguments)], "env": environment, "encoding": "utf-8"}
 
 
+def with_palette(folder, code=None):
+    """Variables that give a process the encoder `palette`. `code` is a folder with another `whichnext` package."""
+    (package := folder / "palette-1.dist-info").mkdir(parents=True, exist_ok=True)
+    (package / "METADATA").write_text("Name: palette\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[whichnext.encoders]\npalette = tests.support.palette:KIND\n")
+    path = code, folder, Path(__file__).parents[2], os.environ.get("PYTHONPATH")
+    return {"PYTHONPATH": os.pathsep.join(map(str, filter(None, path))), "WHICHNEXT_ENCODER": "palette"}
+
+
 def run(*arguments, **variables):
     return subprocess.run(**_command(arguments, variables), capture_output=True, timeout=300, check=False)
 
@@ -88,11 +100,19 @@ class Process:
             **_command([*arguments, "--port", port], variables), stdout=subprocess.PIPE, stderr=log
         )
         self.link = self.process.stdout.readline().rpartition(" ")[2].strip()
-        self.url = self.link.partition("#")[0].removesuffix("/")
+        self.url = "/".join(self.link.split("/")[:3])
         assert self.url, "the server did not start"
 
     def client(self, name="default"):
         return ProjectClient(self.url, TOKEN, name)
+
+    def http(self):
+        return administrator(self.url)
+
+    def stop(self):
+        """As a service manager does, and not as a crash."""
+        self.process.terminate()
+        self.process.wait()
 
     def __enter__(self):
         return self

@@ -39,10 +39,8 @@ class Palette:
 
 
 PALETTE = Palette("palette.1", 4)
-KINDS = {
-    "palette": EncoderKind("Colours.", lambda _: PALETTE),
-    "coarse": EncoderKind("Fewer colours.", lambda _: Palette("coarse.1", 2)),
-}
+KIND = EncoderKind("Colours.", lambda _: PALETTE)
+KINDS = {"palette": KIND, "coarse": EncoderKind("Fewer colours.", lambda _: Palette("coarse.1", 2))}
 
 _seeds = iter(range(10**6, 10**7))
 
