@@ -46,6 +46,12 @@ def margin(probabilities: Array, *, tagged: bool) -> Array:
     return np.asarray(np.abs(2 * probabilities - 1).min(axis=1)) if tagged else top_gap(probabilities)
 
 
+def shared_start(a: Array, b: Array) -> int:
+    """How many leading rows two matrices have in common."""
+    count = min(len(a), len(b))
+    return int(np.append((a[:count] == b[:count]).all(axis=1), False).argmin())
+
+
 def largest(values: Array, count: int) -> Array:
     """Positions of the `count` largest values, largest first; ties keep their order."""
     return np.argsort(-values, kind="stable")[:count]

@@ -1,7 +1,7 @@
 """A small thread-safe cache for things that are slow to make."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -10,6 +10,7 @@ from weakref import WeakSet
 T = TypeVar("T")
 
 _STORE_FOLDERS = ("projects/", "encoders/")
+_SLOT_BYTES = 100_000  # for its key and its small parts
 
 
 class _Slot(Generic[T]):
@@ -37,11 +38,13 @@ class Recent(Generic[T]):
         with self._lock:
             slot = self._slots.setdefault(key, _Slot())
             self._slots.move_to_end(key)
-            if len(self._slots) > self._capacity:
-                self._slots.popitem(last=False)
         with slot.lock:
             if not slot.made:
-                slot.made.append(make())
+                try:
+                    slot.made.append(make())
+                finally:
+                    with self._lock:
+                        self._trim()
             return slot.made[0]
 
     def evict(self, gone: Callable[[str], bool]) -> int:
@@ -52,6 +55,39 @@ class Recent(Generic[T]):
             for key in stale:
                 self._slots.pop(key, None)
         return len(stale)
+
+    def _trim(self) -> None:
+        while len(self._slots) > self._capacity:
+            self._slots.popitem(last=False)
+
+
+class PerProject(Recent[T]):
+    """`capacity` values for each project, within `megabytes` for all, so that many small projects fit at once.
+
+    The bound is applied when a value is added. It spares the project that was used last.
+    """
+
+    def __init__(self, capacity: int, megabytes: float, weigh: Callable[[T], int]) -> None:
+        super().__init__(capacity)
+        self._most_bytes, self._weigh = megabytes * 2**20, weigh
+
+    def _trim(self) -> None:
+        counts: Counter[str] = Counter()
+        total = 0
+        for key, slot in [*reversed(self._slots.items())]:
+            project = "/".join(next(_store_keys(key), "").split("/")[:2])
+            counts[project] += 1
+            if counts[project] <= self._capacity:
+                total += _SLOT_BYTES + sum(map(self._weigh, slot.made))
+            if counts[project] > self._capacity or (total > self._most_bytes and project != next(iter(counts))):
+                del self._slots[key]
+
+
+def bytes_in(*holders: object) -> int:
+    """Of the arrays among these, among their attributes, and in dictionaries among those."""
+    parts = [part for one in holders for part in (one, *getattr(one, "__dict__", {}).values())]
+    parts += [inner for part in parts if isinstance(part, dict) for inner in part.values()]
+    return sum(getattr(part, "nbytes", 0) for part in parts)
 
 
 _CACHES: WeakSet[Recent[Any]] = WeakSet()

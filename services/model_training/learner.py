@@ -1,7 +1,9 @@
 """What a learner is."""
 
+import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ class Points:
     prior: Array | None  # [N, classes] from the names, if the encoder reads them: probabilities, or for tags logits
     objects: Array | None = None  # [N, objects] the detector's scores, if the encoder has one
     histograms: Histograms | None = None  # the whole vectors, if they are histograms
+    recurring: tuple[Hashable, Array] | None = None  # see `TrainingSet.recurring`
 
     @property
     def own(self) -> Array:
@@ -57,10 +60,16 @@ class TrainingSet:
     def __getitem__(self, which: Array | slice) -> "TrainingSet":
         return replace(self, rows=self.rows[which], labels=self.labels[which])
 
-    @property
+    @cached_property
     def key(self) -> Hashable:
         """Equal for sets on which a fit gives the same result."""
-        return self.context, self.classes, self.tagged, self.rows.tobytes(), self.labels.tobytes()
+        digest = hashlib.sha256(np.ascontiguousarray(self.rows).data)
+        digest.update(np.ascontiguousarray(self.labels).data)
+        return self.context, self.classes, self.tagged, digest.digest()
+
+    def recurring(self, role: str, rows: Array) -> Points:
+        """Points of which most will have this role in the next round too, so that their kernel values are kept."""
+        return replace(self.locate(rows), recurring=((self.context, role), rows))
 
     def points(self) -> Points:
         return self.locate(self.rows)

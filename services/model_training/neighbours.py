@@ -9,13 +9,13 @@ GRID = 1024
 _ONE_WAY_EDGE = 0.05
 
 
-def snap(vectors: Array) -> Array:
-    """Rounded to multiples of 2⁻¹⁰, in single precision.
+def snap(vectors: Array, scale: Array | float = 1) -> Array:
+    """Scaled, and rounded to multiples of 2⁻¹⁰, in single precision.
 
     Inner products of such vectors, if shorter than 4, are exact. So an image's neighbours and kernel values
     do not depend on its batch, on a cache, or on the order in which a BLAS library adds.
     """
-    scaled = vectors * GRID
+    scaled = vectors * (scale * GRID)
     result: Array = np.rint(scaled, out=scaled).astype(np.float32, copy=False)
     result *= 1 / GRID
     return result
@@ -39,6 +39,12 @@ def nearest(queries: Array, landmarks: Array, count: int, *, skip_self: bool = F
 def edges(index: Array, weights: Array, landmarks: int) -> sparse.csr_array:
     rows, count = index.shape
     return sparse.csr_array((weights.ravel(), index.ravel(), np.arange(rows + 1) * count), (rows, landmarks))
+
+
+def sums_by(groups: Array, points: Array, count: int) -> Array:
+    """[count, D] the sum of each group's points."""
+    ones = np.ones((len(points), 1), np.float32)
+    return np.asarray(edges(groups[:, None], ones, count).T @ points)
 
 
 def step(own: Array, index: Array, weights: Array, smoothed: Array, share: float) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from whichnext.services.model_training.geometry import Geometry, Placed
 from whichnext.shared.arrays import Array
+from whichnext.shared.cache import bytes_in
 from whichnext.shared.vector_table import VectorReader, VectorTable
 
 _BYTES = 128 * 1024 * 1024
@@ -19,11 +20,17 @@ class Placements:
         empty = vars(geometry.place(np.empty((0, sum(view.size for view in geometry.views)), np.float32)))
         capacity = min(_BYTES // sum(array.shape[1] * array.itemsize for array in empty.values()), 100_000)
         self._slabs = {name: np.zeros((capacity, array.shape[1]), array.dtype) for name, array in empty.items()}
-        self._rows = np.full(capacity, -1, np.int64)
+        self._rows = np.zeros(capacity, np.int64)
         self._used = np.zeros(capacity, np.int64)
         self._slots: dict[int, int] = {}
         self._clock = 0
         self._lock = threading.Lock()
+
+    @property
+    def nbytes(self) -> int:
+        """Slabs take memory only as far as they are filled."""
+        filled = bytes_in(self._slabs) * len(self._slots) // len(self._rows)
+        return filled + 3 * bytes_in(self.geometry) // 2  # some of the geometry is kept in double precision too
 
     def of(self, table: VectorTable, rows: Array) -> Placed:
         return Placed(**self._columns(table, rows, self._slabs))
@@ -50,9 +57,13 @@ class Placements:
     def _remember(self, rows: Array, placed: dict[str, Array]) -> None:
         with self._lock:
             new = list({row: at for at, row in enumerate(rows.tolist()) if row not in self._slots}.values())
-            slots = np.argsort(self._used, kind="stable")[: len(new)]
-            for row in self._rows[slots].tolist():
-                self._slots.pop(row, None)
+            filled = len(self._slots)
+            slots = np.arange(filled, min(filled + len(new), len(self._rows)))
+            if short := len(new) - len(slots):
+                oldest = np.argpartition(self._used[:filled], short - 1)[:short]
+                for row in self._rows[oldest].tolist():
+                    del self._slots[row]
+                slots = np.r_[slots, oldest]
             self._rows[slots], self._used[slots] = rows[new], self._clock
             self._slots.update(zip(rows[new].tolist(), slots.tolist(), strict=True))
             for name, slab in self._slabs.items():

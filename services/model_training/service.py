@@ -22,7 +22,7 @@ from whichnext.services.model_training.tagging.names import TagPrior
 from whichnext.services.model_training.tagging.thresholds import thresholds
 from whichnext.shared import metrics
 from whichnext.shared.arrays import Array
-from whichnext.shared.cache import Recent
+from whichnext.shared.cache import PerProject, Recent, bytes_in
 from whichnext.shared.contracts.training import (
     UNKNOWN,
     EvidenceRequest,
@@ -55,11 +55,11 @@ class ModelTrainingService:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._reader = VectorReader(store)
-        self._placements: Recent[Placements] = Recent(3)
-        self._priors: Recent[NamePrior | TagPrior] = Recent(4)
+        self._placements: PerProject[Placements] = PerProject(2, 384, lambda one: one.nbytes)
+        self._priors: PerProject[NamePrior | TagPrior] = PerProject(3, 64, bytes_in)
         self._grams: Recent[Gram] = Recent(2)
-        self._models: Recent[Model] = Recent(8)
-        self._predictors: Recent[Predictor] = Recent(6)
+        self._models: PerProject[Model] = PerProject(4, 128, lambda model: bytes_in(model, model.fitted))
+        self._predictors: PerProject[tuple[Predictor, int]] = PerProject(3, 128, lambda weighed: weighed[1])
         self._inspector = Inspector(self._reader, lambda key: self._placed(key).geometry)
 
     def catalog(self, request: Nothing) -> Catalog:
@@ -130,10 +130,8 @@ class ModelTrainingService:
         with foreground(), _EVIDENCE.time():
             model = self._model(request.model)
             data = self._training_set(model, request.table)
-            predict, survey = (
-                self._predictor(request.model, request.table),
-                partial(self._inspector.survey, model.geometry),
-            )
+            predict = self._predictor(request.model, request.table)
+            survey = partial(self._inspector.survey, model.geometry)
             landmarks_near = partial(self._placed(model.geometry).landmarks_near, request.table)
             inquiry = Inquiry(request, model, data, predict, _named(model), survey, landmarks_near)
             inquiry.evidence().save(self._store, request.key)
@@ -154,11 +152,14 @@ class ModelTrainingService:
         return self._models.get(key, lambda: Model.load(self._store, key))
 
     def _predictor(self, key: str, table: VectorTable) -> Predictor:
-        model = self._model(key)
-        learner = learner_for(model.learner, model.task)
-        return self._predictors.get(
-            key, lambda: training.predictor(learner, model.fitted, self._training_set(model, table))
-        )
+        def weighed() -> tuple[Predictor, int]:
+            """It holds the support's features, and the parameters in at most double precision."""
+            model = self._model(key)
+            data = self._training_set(model, table)
+            size = 4 * len(model.fitted.support) * sum(data.blocks) + 2 * bytes_in(model.fitted)
+            return training.predictor(learner_for(model.learner, model.task), model.fitted, data), size
+
+        return self._predictors.get(key, weighed)[0]
 
     def _placed(self, geometry: str) -> Placements:
         return self._placements.get(geometry, lambda: Placements(Geometry.load(self._store, geometry), self._reader))

@@ -40,7 +40,7 @@ class Inquiry:
 
     @cached_property
     def points(self) -> Points:
-        return self.data.locate(self.rows)
+        return self.data.recurring("candidates", self.rows)
 
     @cached_property
     def posterior(self) -> Posterior:

@@ -16,6 +16,7 @@ from whichnext.shared.arrays import Array, largest, squared_distances, top_gap
 
 SHORTLIST = 1024
 DISCOVERY = 10.0
+_MIXERS = np.random.default_rng(0).integers(2**63, size=8, dtype=np.uint64)
 _SETTLED = 0.15  # below this chance of a new class, the labels say enough about the classes to scout without names
 
 
@@ -46,8 +47,8 @@ class Posterior:
 
 def posterior(data: TrainingSet, scene: Scene) -> Posterior:
     process = process_for(data)
-    mean, unseen = process.mean, targets.unseen_share(data.labels)
-    similar = mean.similar(scene.candidates)
+    mean, noise, unseen = process.mean, process.spread.kernel.noise, targets.unseen_share(data.labels)
+    similar = mean.support.similar(scene.candidates)
     scores = mean.scores(scene.candidates, similar)
     view = _View(data, scene, data.rows[: len(mean.support)], similar, scores)
 
@@ -58,18 +59,18 @@ def posterior(data: TrainingSet, scene: Scene) -> Posterior:
         return doubt, doubt + DISCOVERY * unseen * novelty
 
     # The nearest label alone bounds the variance, at no further cost.
-    rough = doubt_and_weight(slice(None), 1 - view.closest**2 / (1 + mean.kernel.noise))[1]
+    rough = doubt_and_weight(slice(None), 1 - view.closest**2 / (1 + noise))[1]
     shortlist, scouts = view.shortlist(rough, scout=mean.name_weight > 0.5 or unseen < _SETTLED)
-    variance, covariance = view.given_held(process.spread, shortlist, mean.similar(scene.held))
+    variance, covariance = view.given_held(process.spread, shortlist, mean.support.similar(scene.held))
     doubt, weights = doubt_and_weight(shortlist, variance)
-    return Posterior(scores, shortlist, doubt, weights, covariance, mean.kernel.noise, *view.repeats(shortlist), scouts)
+    return Posterior(scores, shortlist, doubt, weights, covariance, noise, *view.repeats(shortlist), scouts)
 
 
 def tag_posterior(data: TrainingSet, scene: Scene) -> Posterior:
     """An image weighs the sum of its tags' variances, each over how common that tag is in the pool and the labels."""
     process = tag_process_for(data)
     model, counts = process.model, data.counts()
-    similar = model.similar(scene.candidates)
+    similar = model.support.similar(scene.candidates)
     chances = model.probabilities(scene.candidates, similar)
     view = _View(data, scene, process.rows, similar, chances)
     variances = chances * (1 - chances)
@@ -77,8 +78,8 @@ def tag_posterior(data: TrainingSet, scene: Scene) -> Posterior:
     # Drawn in proportion to weight: the heaviest alone would all come from a few corners of the pool.
     drawn = weights / np.random.default_rng(data.seed).exponential(size=len(weights))
     shortlist, scouts = view.shortlist(drawn, scout=len(data) > data.classes)
-    _, covariance = view.given_held(process.spread, shortlist, model.similar(scene.held))
-    doubt, noise = 4 * variances[shortlist].max(axis=1), model.kernel.noise
+    _, covariance = view.given_held(process.spread, shortlist, model.support.similar(scene.held))
+    doubt, noise = 4 * variances[shortlist].max(axis=1), process.spread.kernel.noise
     return Posterior(chances, shortlist, doubt, weights[shortlist], covariance, noise, *view.repeats(shortlist), scouts)
 
 
@@ -99,8 +100,15 @@ class _View:
     @cached_property
     def twins(self) -> Array:
         """The first candidate with the same features as each, or -1 where a held or labelled image has them."""
-        first = {row.tobytes(): -1 for row in self.scene.held.own}
-        twins = [first.setdefault(row.tobytes(), index) for index, row in enumerate(self.scene.candidates.own)]
+        own, held = self.scene.candidates.own, self.scene.held.own
+        twins, first = np.arange(len(own)), {row.tobytes(): -1 for row in held}
+        # Only those that share their first few features with another need comparing in full.
+        starts = np.vstack([own[:, :8], held[:, :8]]).view(np.uint32).astype(np.uint64)
+        _, kind, counts = np.unique(
+            (starts * _MIXERS[: starts.shape[1]]).sum(axis=1), return_inverse=True, return_counts=True
+        )
+        for index in np.flatnonzero(counts[kind[: len(own)]] > 1).tolist():
+            twins[index] = first.setdefault(own[index].tobytes(), index)
         return np.where(self.closest >= 1, -1, twins)
 
     def shortlist(self, worth: Array, *, scout: bool) -> tuple[Array, Array]:

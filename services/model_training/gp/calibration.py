@@ -1,7 +1,7 @@
 """From regression scores to probabilities that mean what they say."""
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import softmax
 
 from whichnext.services.model_training.gp import targets
 from whichnext.services.model_training.gp.kernel import inverted
@@ -21,7 +21,7 @@ def sharpness(factor: Array, coefficients: Array, labels: Array) -> float:
         inverse = inverted(factor)
         left_out = one_hot(labels, classes) - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
         gaps = (left_out - left_out[np.arange(len(labels)), labels][:, None])[-(_MOST_SCORES // classes) :]
-        losses = logsumexp(candidates[:, None, None] * gaps, axis=2).sum(axis=1)
+        losses = np.array([np.log(np.exp(one * gaps).sum(axis=1)).sum() for one in candidates])
     return float(candidates @ softmax(-losses - 0.5 * (_SHIFTS / 0.2) ** 2))
 
 

@@ -17,7 +17,7 @@ class Kernel:
     noise: float
 
     def scaled(self, features: Array) -> Array:
-        return snap(features * self.scale)
+        return snap(features, self.scale)
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Spread:
 
     kernel: Kernel
     factor: Array  # of the support's kernel matrix
-    precision: Array | None = None  # with inducing points: the factor of what all the labels say about them
+    precision: Array | None = None  # with inducing points: the factor of noise · Kuu + Kuf Kfu
 
     def covariance(self, features: Array, similar: Array) -> Array:
         """At unit amplitude. `similar` is the kernel between these points and the support."""
@@ -35,25 +35,32 @@ class Spread:
         result = similarity(scaled, scaled)
         result -= explained.T @ explained
         if self.precision is not None:
-            left = whiten(self.precision, explained)
+            left = whiten(self.precision, similar.T)
             result += np.float32(self.kernel.noise) * (left.T @ left)
         return result
 
 
-def similarity(a: Array, b: Array) -> Array:
-    """The kernel between scaled features."""
+def half_squares(scaled: Array) -> Array:
+    return np.asarray(0.5 * np.einsum("ij,ij->i", scaled, scaled))
+
+
+def similarity(a: Array, b: Array, halves_a: Array | None = None, halves_b: Array | None = None) -> Array:
+    """The kernel between scaled features. Their `half_squares` may be given."""
     result: Array = a @ b.T
-    result -= 0.5 * np.einsum("ij,ij->i", a, a)[:, None]
-    result -= 0.5 * np.einsum("ij,ij->i", b, b)
+    result -= (half_squares(a) if halves_a is None else halves_a)[:, None]
+    result -= half_squares(b) if halves_b is None else halves_b
     np.exp(result, out=result)
     return result
 
 
-def cholesky(matrix: Array, ridge: float) -> Array:
-    """The lower factor of `matrix + ridge I`. The ridge is raised where rounding could otherwise outweigh it."""
-    padded = matrix.copy()
+def cholesky(matrix: Array, ridge: float, *, overwrite: bool = False) -> Array:
+    """The lower factor of `matrix + ridge I`. The ridge is raised where rounding could otherwise outweigh it.
+
+    A matrix to `overwrite` is in Fortran's order, and only its lower half is read.
+    """
+    padded = matrix if overwrite else matrix.copy().T
     padded[np.diag_indices_from(padded)] += max(ridge, 4 * np.finfo(matrix.dtype).eps * np.trace(matrix))
-    return np.asarray(linalg.cholesky(padded.T, lower=True, overwrite_a=True, check_finite=False))
+    return np.asarray(linalg.cholesky(padded, lower=True, overwrite_a=True, check_finite=False))
 
 
 def inverted(factor: Array) -> Array:

@@ -10,11 +10,11 @@ from scipy import linalg, optimize
 from whichnext.services.model_training.gp.kernel import Kernel, cholesky
 from whichnext.services.model_training.learner import TrainingSet
 from whichnext.shared.arrays import Array, squared_distances
-from whichnext.shared.cache import Recent
+from whichnext.shared.cache import PerProject, bytes_in
 
 MOST_LABELS = 400
 
-_tuned: Recent[Kernel] = Recent(32)
+_tuned: PerProject[Kernel] = PerProject(32, 32, bytes_in)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from whichnext.services.model_training.quality.centres import sums_by
+from whichnext.services.model_training.neighbours import sums_by
 from whichnext.shared.arrays import Array, squared_distances
 
 WHOLE = 768

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
+from whichnext.services.model_training.neighbours import sums_by
 from whichnext.shared.arrays import Array
 
 _BORROWED = 10  # images' worth of the overall median in each class's
@@ -14,11 +14,6 @@ def kinds(scores: Array, *, tagged: bool) -> Array:
     """Each image's best class or tag. Having no tag is one more kind."""
     best = scores.argmax(axis=1)
     return np.asarray(np.where(scores.max(axis=1) < 0.5, scores.shape[1], best) if tagged else best)
-
-
-def sums_by(groups: Array, points: Array, count: int) -> Array:
-    ones = np.ones(len(points), np.float32)
-    return np.asarray(sparse.csr_array((ones, (groups, np.arange(len(points)))), (count, len(points))) @ points)
 
 
 def without_self(products: Array, lengths: Array, shares: Array | float) -> Array:

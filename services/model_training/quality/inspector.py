@@ -14,7 +14,7 @@ from whichnext.services.model_training.quality.mistakes import Mistakes, mistake
 from whichnext.services.model_training.quality.novelty import REFERENCE, Novelty, PoolDistance
 from whichnext.services.model_training.quality.survey import Survey, survey
 from whichnext.shared.arrays import Array, largest
-from whichnext.shared.cache import Recent
+from whichnext.shared.cache import PerProject, bytes_in
 from whichnext.shared.contracts.training import Groups, GroupsRequest, PredictRequest, Review, ReviewRequest
 from whichnext.shared.vector_table import VectorReader
 
@@ -24,11 +24,11 @@ _SKETCHED_TOGETHER = 4096  # rows; half a megabyte
 class Inspector:
     def __init__(self, reader: VectorReader, geometry: Callable[[str], Geometry]) -> None:
         self._reader, self._geometry = reader, geometry
-        self._surveys: Recent[Survey] = Recent(32)
-        self._distances: Recent[PoolDistance] = Recent(6)
-        self._novelties: Recent[Novelty] = Recent(6)
-        self._mistakes: Recent[Mistakes] = Recent(4)
-        self._sketches: Recent[tuple[Array, Array]] = Recent(256)
+        self._surveys: PerProject[Survey] = PerProject(2, 16, bytes_in)
+        self._distances: PerProject[PoolDistance] = PerProject(2, 64, bytes_in)
+        self._novelties: PerProject[Novelty] = PerProject(3, 64, bytes_in)
+        self._mistakes: PerProject[Mistakes] = PerProject(2, 32, bytes_in)
+        self._sketches: PerProject[tuple[Array, Array]] = PerProject(512, 128, lambda pair: bytes_in(*pair))
 
     def survey(self, geometry: str) -> Survey:
         return self._surveys.get(geometry, lambda: survey(self._geometry(geometry)))
@@ -44,7 +44,7 @@ class Inspector:
 
         def made() -> Novelty:
             data, pool = labels(), self._distances.get(geometry, lambda: PoolDistance(self._geometry(geometry), read))
-            return Novelty(data, data.locate(self.reference(geometry)), predict, pool, read)
+            return Novelty(data, data.recurring("reference", self.reference(geometry)), predict, pool, read)
 
         return self._novelties.get(request.model, made)
 

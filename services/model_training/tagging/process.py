@@ -8,11 +8,12 @@ from scipy.special import expit
 
 from whichnext.services.model_training.gp import tuning
 from whichnext.services.model_training.gp.kernel import Kernel, Spread, cholesky, inverted, similarity
+from whichnext.services.model_training.gp.support import Support
 from whichnext.services.model_training.learner import Points, TrainingSet
 from whichnext.services.model_training.tagging.names import usual_logit
 from whichnext.services.model_training.tagging.sigmoids import Belief, fit_sigmoids, logits
 from whichnext.shared.arrays import Array
-from whichnext.shared.cache import Recent
+from whichnext.shared.cache import PerProject, bytes_in
 from whichnext.shared.contracts.training import UNKNOWN
 
 MOST_LABELS = 5000
@@ -25,17 +26,13 @@ _CALIBRATION = Belief(mean=(1.4, 0.3), common=(0.5, 0.5), own=(0.03, 0.05))
 class TagModel:
     """All that scoring needs."""
 
-    kernel: Kernel
-    support: Array  # [M, D] scaled features
+    support: Support
     coefficients: Array  # [M, tags]
     trust: Array  # [2, tags] from the names' logits to the prior's
     calibration: Array  # [2, tags] from `_log_odds` to logits
 
-    def similar(self, points: Points) -> Array:
-        return similarity(self.kernel.scaled(points.features), self.support)
-
     def probabilities(self, points: Points, similar: Array) -> Array:
-        """`similar` is `self.similar(points)`."""
+        """`similar` is `support.similar(points)`."""
         prior = expit(logits(self.trust, _said(points, self.trust.shape[1])))
         scores = prior + _amplitude(prior) * (similar @ self.coefficients)
         return np.asarray(expit(logits(self.calibration, _log_odds(scores))))
@@ -48,7 +45,7 @@ class TagProcess:
     spread: Spread
 
 
-_processes: Recent[TagProcess] = Recent(2)
+_processes: PerProject[TagProcess] = PerProject(2, 256, lambda one: bytes_in(one.model, one.model.support, one.spread))
 
 
 def tag_process_for(data: TrainingSet) -> TagProcess:
@@ -57,16 +54,16 @@ def tag_process_for(data: TrainingSet) -> TagProcess:
 
 def _fit(data: TrainingSet, kernel: Kernel) -> TagProcess:
     data = data[_known_first(data.labels != UNKNOWN)]
-    points = data.points()
-    support = kernel.scaled(points.features)
-    gram = similarity(support, support)
+    points = data.recurring("labels", data.rows)
+    support = Support.of(kernel, points)
+    gram = support.similar(points)
     factor = cholesky(gram, kernel.noise)
     trust, prior, wanted = _targets(points, data.labels)
     coefficients, left_out = _regress(gram, kernel.noise, factor, wanted, data.labels != UNKNOWN)
     calibration = fit_sigmoids(_log_odds(prior + _amplitude(prior) * left_out), data.labels, _CALIBRATION)
     log_counts = np.log(data.counts() + 1)
     calibration[1] -= _RARE_LIFT * (log_counts - np.average(log_counts, weights=data.counts() + 1))
-    return TagProcess(TagModel(kernel, support, coefficients, trust, calibration), data.rows, Spread(kernel, factor))
+    return TagProcess(TagModel(support, coefficients, trust, calibration), data.rows, Spread(kernel, factor))
 
 
 def left_out_logits(data: TrainingSet, cells: Callable[[Array], Iterable[tuple[Array, int]]]) -> Array:
