@@ -69,6 +69,7 @@ projects = Table(
     Column("allowance", JSON(none_as_null=True)),
     Column("image_count", BigInteger, nullable=False, server_default="0"),  # `quotas.Room` keeps these two
     Column("file_bytes", BigInteger, nullable=False, server_default="0"),
+    Column("derived_bytes", BigInteger, nullable=False, server_default="0"),  # of models and spare vectors
     sqlite_autoincrement=True,
 )
 
@@ -108,6 +109,8 @@ shards = Table(
     Column("key", Text, nullable=False),
 )
 
+_OF_A_CLASS = text("class_id IS NOT NULL")
+
 images = Table(
     "images",
     metadata,
@@ -136,6 +139,8 @@ images = Table(
     Column("added_at", Double, nullable=False),
     Index("ix_images_name", "project_id", "name", unique=True),
     Index("ix_images_state", "project_id", "stage", "answer", "rank", "row"),
+    Index("ix_images_listed", "project_id", "stage", "answer", "name"),
+    Index("ix_images_class", "class_id", "answer", "name", sqlite_where=_OF_A_CLASS, postgresql_where=_OF_A_CLASS),
     Index("ix_images_row", "project_id", "row", unique=True),
     Index("ix_images_age", "project_id", "added_at"),
     Index("ix_images_digest", "digest"),
@@ -154,6 +159,17 @@ image_tags = Table(
     owner("image", primary_key=True),
     Column("class_id", Id, primary_key=True),
     Index("ix_image_tags_class", "class_id"),
+)
+
+# How many images are in each state, so that nothing counts rows. `images.tallies` keeps it.
+tallies = Table(
+    "tallies",
+    metadata,
+    owner("project", primary_key=True),
+    Column("class_id", Id, primary_key=True),  # of the class or tag; 0 for all images
+    Column("stage", SmallInteger, primary_key=True),
+    Column("answer", SmallInteger, primary_key=True),
+    Column("size", BigInteger, nullable=False),
 )
 
 # Append only. It outlives the images and classes that it names.
