@@ -14,6 +14,7 @@ def upgrade() -> None:
     op.add_column("projects", sa.Column("last_audit", sa.BigInteger(), nullable=False, server_default="0"))
     op.execute(
         "UPDATE projects SET last_audit = (SELECT coalesce(max(id), 0) FROM audits WHERE project_id = projects.id)"
+    )
     op.add_column("projects", sa.Column("derived_bytes", sa.BigInteger(), nullable=False, server_default="0"))
     _index_images()
     _tally_images()
