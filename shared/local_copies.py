@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from whichnext.shared.errors import Unavailable
-from whichnext.shared.files import PARTIAL, whole_file
+from whichnext.shared.errors import DiskFull, Unavailable
+from whichnext.shared.files import NO_ROOM, PARTIAL, whole_file
 
 _BROKEN_OFF_SECONDS = 3600
 
@@ -32,7 +32,8 @@ class LocalCopies:
         except OSError as error:
             if not path.is_file():  # Windows does not replace a copy that another thread made and mapped meanwhile.
                 remedy = "Make room, or set WHICHNEXT_CACHE to another folder."
-                raise Unavailable(f"{self._folder} cannot be written ({error.strerror}). {remedy}") from error
+                kind = DiskFull if error.errno in NO_ROOM else Unavailable
+                raise kind(f"{self._folder} cannot be written ({error.strerror}). {remedy}") from error
         self._trim(but=path)
         return path
 

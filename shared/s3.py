@@ -104,7 +104,7 @@ class S3Path:
         with self._asking(must_be=True) as bucket:
             bucket.put(self.key, data, chunk_size=_PART_BYTES, max_concurrency=4)
 
-    def write_chunks(self, chunks: Iterable[bytes]) -> None:
+    def write_chunks(self, chunks: Iterable[bytes | memoryview]) -> None:
         with self._asking(must_be=True) as bucket:
             bucket.put(self.key, iter(chunks), chunk_size=_PART_BYTES, max_concurrency=4)
 

@@ -1,7 +1,5 @@
 """The artifact store on S3."""
 
-import logging
-import threading
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,15 +9,10 @@ from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 
-from whichnext.shared.errors import Unavailable
 from whichnext.shared.files import PARTIAL
 from whichnext.shared.local_copies import LocalCopies
 from whichnext.shared.s3 import S3Object, S3Path, side_by_side
-from whichnext.shared.store import Store, checked, digest, reading
-
-log = logging.getLogger(__name__)
-
-_PRUNE_SECONDS = 120
+from whichnext.shared.store import Store, checked, digest
 
 
 class S3Store(Store):
@@ -42,7 +35,7 @@ class S3Store(Store):
     def put(self, key: str, data: bytes | memoryview, *, durable: bool = True) -> None:
         self._object(key).write_bytes(data)
 
-    def put_chunks(self, key: str, chunks: Iterable[bytes], *, durable: bool = True) -> None:
+    def put_chunks(self, key: str, chunks: Iterable[bytes | memoryview], *, durable: bool = True) -> None:
         rest = iter(chunks)
         start = list(islice(rest, 2))
         if len(start) < 2:  # an upload in parts takes three requests
@@ -63,17 +56,16 @@ class S3Store(Store):
             self.discard(aside)
         return found is not None
 
-    def get(self, key: str, most: int | None = None) -> bytes:
-        with reading(key):
-            return self._object(key).read_bytes(most)
-
     def stream(self, key: str) -> tuple[int, Iterator[bytes]]:
-        with reading(key):
+        with self._reading(key):
             found, chunks = self._object(key).open()
         return found.size, chunks
 
     def local(self, key: str) -> Path:
         return self._copies.path(checked(key), lambda: self.stream(key)[1])
+
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        return ((found.path.below(self._prefix), found.size) for found in self._object(folder).walk())
 
     def older_than(self, folder: str, seconds: float) -> Iterator[str]:
         for found in self._object(folder).walk():
@@ -107,20 +99,15 @@ class S3Store(Store):
         self._copies.forget(checked(key))
 
     def prune(self) -> None:
-        """Drops the copies of what another process has deleted. One listing for each folder that has copies."""
+        """One listing for each folder that has copies."""
         copied = set(self._copies.keys())
         folders = {key.rpartition("/")[0] for key in copied}
         there = {one.path.below(self._prefix) for folder in folders for one in (self._prefix / folder).walk()}
         for key in copied - there:
             self.forget(key)
 
-    def keep_pruning(self) -> None:
-        while True:
-            time.sleep(_PRUNE_SECONDS)
-            try:
-                self.prune()
-            except Unavailable as error:
-                log.warning("The store's local copies could not be checked: %s", error)
+    def _read(self, key: str, most: int | None) -> bytes:
+        return self._object(key).read_bytes(most)
 
     def _object(self, key: str) -> S3Path:
         return self._prefix / checked(key)
@@ -133,8 +120,6 @@ class S3Store(Store):
 
 @cache
 def opened(url: str, cache_folder: Path, most_bytes: int) -> S3Store:
-    """One for each process, whose thread keeps deleted files from living on in its cache."""
+    """One for each process."""
     prefix = S3Path.parse(url)
-    store = S3Store(prefix, LocalCopies(cache_folder / "store" / digest(str(prefix).encode())[:16], most_bytes))
-    threading.Thread(target=store.keep_pruning, name="prune-copies", daemon=True).start()
-    return store
+    return S3Store(prefix, LocalCopies(cache_folder / "store" / digest(str(prefix).encode())[:16], most_bytes))

@@ -8,7 +8,7 @@ import re
 import shutil
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -21,13 +21,16 @@ import safetensors.numpy
 
 from whichnext.shared import limits
 from whichnext.shared.arrays import Array
-from whichnext.shared.errors import Invalid, Unavailable
-from whichnext.shared.files import PARTIAL, whole_file
+from whichnext.shared.errors import DiskFull, Invalid, Unavailable
+from whichnext.shared.files import NO_ROOM, PARTIAL, whole_file
 from whichnext.shared.s3 import SCHEME, S3Path
 from whichnext.shared.settings import Settings
 
+REPAIRED = ("vectors", "geometry", "names", "models")  # the folders of a project that the coordinator checks
+
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
 _NOTES = "__notes__"
+_UPLOADS = "/images/"  # in the key of a file that is named by its digest
 
 
 def new_key(folder: str) -> str:
@@ -42,22 +45,31 @@ class Absent(Unavailable):
     """The store works, and has no such file."""
 
 
+class Damaged(Absent):
+    """It has the file, but not as that was written."""
+
+
 def checked(key: str) -> str:
     if not _KEY.fullmatch(key):
         raise Invalid(f"{key!r} is not a key in the store.")
     return key
 
 
-@contextmanager
-def reading(key: str) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
-        raise Absent(f"The store has no file {key}. Give every service the same WHICHNEXT_STORE_URL.") from error
+def _remedy(key: str) -> str:
+    if _UPLOADS in key:
+        return "Upload the image again; its label is kept."
+    if not any(f"/{kind}/" in key for kind in REPAIRED):
+        return "Put it back from a backup, or repeat what made it."
+    return (
+        "Vectors and the latest model are derived again within a minute, so try again. "
+        "For a pinned or older version, put the file back from a backup, or use the latest."
+    )
 
 
 class Store:
     """Kept in a folder. `S3Store` keeps the same promises on S3."""
+
+    on_fault: Callable[[str], object] | None = None  # is told the key of a file that was found absent or damaged
 
     def __init__(self, root: Path) -> None:
         self.place: Path | S3Path = root
@@ -86,13 +98,22 @@ class Store:
         return [key for key in keys if not self.has(key)]
 
     def put(self, key: str, data: bytes | memoryview, *, durable: bool = True) -> None:
-        with whole_file(self._path(key), durable=durable) as file:
-            file.write(data)
+        self.put_chunks(key, [data], durable=durable)
 
-    def put_chunks(self, key: str, chunks: Iterable[bytes], *, durable: bool = True) -> None:
+    def put_chunks(self, key: str, chunks: Iterable[bytes | memoryview], *, durable: bool = True) -> None:
         """Nothing appears if `chunks` raises."""
-        with whole_file(self._path(key), durable=durable) as file:
-            file.writelines(chunks)
+        try:
+            with whole_file(self._path(key), durable=durable) as file:
+                file.writelines(chunks)
+        except OSError as error:
+            if error.errno in NO_ROOM:
+                raise DiskFull.under("the store") from error
+            raise
+
+    def keep(self, key: str, data: bytes) -> None:
+        """For a file that is named by its content: renew it, or write it if it is absent or damaged."""
+        if not (self.renew(key) and self._holds(key, data)):
+            self.put(key, data)
 
     def renew(self, key: str) -> bool:
         """Restart a file's grace period. False if there is no such file."""
@@ -103,22 +124,26 @@ class Store:
         return True
 
     def get(self, key: str, most: int | None = None) -> bytes:
-        with reading(key), self._path(key).open("rb") as file:
-            return file.read(most)
+        """With `most`, only so many of its first bytes."""
+        with self._reading(key):
+            data = self._read(key, most)
+        if most is None and _UPLOADS in key and not key.endswith(digest(data)):
+            raise self._damaged(key)
+        return data
 
     def stream(self, key: str) -> tuple[int, Iterator[bytes]]:
         """A file's size, and its content a piece at a time."""
 
         def chunks() -> Iterator[bytes]:
-            with reading(key), self._path(key).open("rb") as file:
+            with self._reading(key), self._path(key).open("rb") as file:
                 yield from iter(partial(file.read, limits.MIB), b"")
 
-        with reading(key):
+        with self._reading(key):
             return self._path(key).stat().st_size, chunks()
 
     def local(self, key: str) -> Path:
         """The file on this machine's disk. Open it at once, as a copy may have to make room for others."""
-        with reading(key):
+        with self._reading(key):
             self._path(key).stat()
         return self._path(key)
 
@@ -128,9 +153,14 @@ class Store:
         self.put(key, buffer.getbuffer())
 
     def map_matrix(self, key: str) -> Array:
-        while True:
-            with suppress(FileNotFoundError):  # the copy made room for another before it was opened
-                return np.asarray(np.load(self.local(key), mmap_mode="r", allow_pickle=False))
+        """Whoever keeps the map must ask `array_files.cut_short` before each use."""
+        with suppress(ValueError):
+            return self._mapped(key)
+        self.forget(key)  # only this machine's copy may be damaged
+        try:
+            return self._mapped(key)
+        except ValueError as error:
+            raise self._damaged(key) from error
 
     def put_arrays(
         self, key: str, arrays: Mapping[str, Array], notes: Mapping[str, Any], *, durable: bool = True
@@ -144,8 +174,14 @@ class Store:
         try:
             arrays = safetensors.numpy.load(self.get(key))
         except safetensors.SafetensorError as error:
-            raise Unavailable(f"The stored file {key} is damaged. Restore it from a backup.") from error
+            raise self._damaged(key) from error
         return arrays, json.loads(arrays.pop(_NOTES).tobytes())
+
+    def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
+        """Each key below `folder`, and its bytes."""
+        for key in self.older_than(folder, 0):
+            with suppress(FileNotFoundError):
+                yield key, self._path(key).stat().st_size
 
     def older_than(self, folder: str, seconds: float) -> Iterator[str]:
         """Keys below `folder` that were last written or renewed that long ago, or with 0 all of them.
@@ -180,6 +216,40 @@ class Store:
 
     def forget(self, key: str) -> None:
         """Drop this machine's copies of a file or folder. A store in a folder makes none."""
+
+    def prune(self) -> None:
+        """Drop this machine's copies of what another process has deleted."""
+
+    def _read(self, key: str, most: int | None) -> bytes:
+        with self._path(key).open("rb") as file:
+            return file.read(most)
+
+    def _holds(self, key: str, data: bytes) -> bool:
+        with suppress(FileNotFoundError):
+            return self._read(key, None) == data
+        return False
+
+    def _mapped(self, key: str) -> Array:
+        while True:
+            with suppress(FileNotFoundError):  # the copy made room for another before it was opened
+                return np.asarray(np.lib.format.open_memmap(self.local(key), mode="r"))
+
+    @contextmanager
+    def _reading(self, key: str) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
+            self._report(key)
+            cause = f"The store has no file {key}. Check that every service has the same WHICHNEXT_STORE_URL."
+            raise Absent(f"{cause} {_remedy(key)}") from error
+
+    def _damaged(self, key: str) -> Damaged:
+        self._report(key)
+        return Damaged(f"The stored file {key} is damaged. {_remedy(key)}")
+
+    def _report(self, key: str) -> None:
+        if self.on_fault:
+            self.on_fault(key)
 
     def _path(self, key: str) -> Path:
         return self._root / checked(key)

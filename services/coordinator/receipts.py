@@ -48,6 +48,10 @@ class Receipt:
 NO_RECEIPT = Receipt()
 
 
+def expire(connection: Connection) -> None:
+    connection.execute(delete(receipts).where(receipts.c.created_at < time.time() - KEPT_SECONDS))
+
+
 def erase(connection: Connection, project: str) -> None:
     """They hold its answers, which a later project of the same name could otherwise replay."""
     of_a_token = func.substr(receipts.c.scope, 1, len(project) + 1) == f"{project}/"

@@ -12,6 +12,7 @@ from whichnext.services.coordinator.auditing import settling
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.background.janitor import Janitor
+from whichnext.services.coordinator.background.repairs import Repairs
 from whichnext.services.coordinator.catalog import projects, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.detection import detectors
@@ -34,12 +35,17 @@ _STOP_SECONDS = 10
 
 class Coordinator:
     def __init__(self, backend: Backend) -> None:
-        if backend.db.shared:
-            pairing.check(backend)
+        try:
+            if backend.db.shared:
+                pairing.check(backend)
+            self.signing_key = links.signing_key(backend.db)
+        except BaseException:
+            backend.db.close()
+            raise
         self.backend = backend
         self.trainer = Trainer(backend)
         self.batches = Batches(backend, self.trainer)
-        self.signing_key = links.signing_key(backend.db)
+        self.repairs = Repairs(backend, self.trainer.retrain)
         self._threads: list[threading.Thread] = []
 
     def __enter__(self) -> Self:
@@ -73,6 +79,8 @@ class Coordinator:
         self._spawn(partial(jobs.work, backend, jobs.AUDIT, partial(settling.step, backend)))
         self._spawn(partial(jobs.work, backend, bulk_predictions.KIND, partial(bulk_predictions.step, backend)))
         self._spawn(Janitor(backend).run)
+        backend.store.on_fault = self.repairs.suspect
+        self._spawn(self.repairs.run)
         for replicas in backend.replicas:
             self._spawn(partial(replicas.watch, backend.stopping))
 

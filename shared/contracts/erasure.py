@@ -40,6 +40,7 @@ class Caches:
     def prune(self) -> None:
         """For a process that was not told: another coordinator, or a replica behind a load balancer."""
         cache.evict(lambda key: not self._store.has(key))
+        self._store.prune()
 
     def keep_pruning(self) -> None:
         while True:

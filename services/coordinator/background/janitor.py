@@ -2,30 +2,33 @@
 
 import logging
 import time
+from contextlib import suppress
 from itertools import islice
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import delete, func, select
 
 from whichnext.services.coordinator import receipts
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.background import jobs, repairs
 from whichnext.services.coordinator.catalog import erasure, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import schema
-from whichnext.services.coordinator.db.schema import projects, shards, spaces, versions
+from whichnext.services.coordinator.db.schema import projects, spaces, versions
 from whichnext.services.coordinator.detection import detectors
 from whichnext.services.coordinator.images import admission
 from whichnext.services.coordinator.models import bulk_predictions
 from whichnext.services.coordinator.vectors.spaces import prepared_files
 from whichnext.shared import preparation
 from whichnext.shared.contracts.erasure import Caches
+from whichnext.shared.errors import DiskFull, WhichnextError
+from whichnext.shared.store import REPAIRED
 
 log = logging.getLogger(__name__)
 
 _SWEEP_SECONDS = 60
 _IMAGE_SWEEP_SECONDS = 3600
 _JOB_SECONDS = 7 * 24 * 3600
-_DERIVED = ("vectors", "geometry", "names", "models", "evidence", "exports", bulk_predictions.FOLDER, detectors.FOLDER)
+_DERIVED = (*REPAIRED, "evidence", "exports", bulk_predictions.FOLDER, detectors.FOLDER)
 
 
 class Janitor:
@@ -52,8 +55,8 @@ class Janitor:
                     Caches(self._backend.store).prune()
                     swept = time.monotonic()
                     images_swept = swept if with_images else images_swept
-            except Exception:
-                log.exception("Tidying failed; it will be tried again")
+            except Exception as error:
+                log.error("Tidying will be tried again: %s", error, exc_info=not isinstance(error, WhichnextError))
             dues = [due - time.monotonic() for _, due in self._erasing.values()]
             wake.wait(max(min([*dues, _SWEEP_SECONDS]), 1))
 
@@ -74,24 +77,18 @@ class Janitor:
                     connection.execute(delete(projects).where(projects.c.id == project.id))
 
     def sweep(self, *, with_images: bool) -> None:
-        backend, now = self._backend, time.time()
-        with backend.db.write() as connection:
-            connection.execute(
-                delete(schema.receipts).where(schema.receipts.c.created_at < now - receipts.KEPT_SECONDS)
-            )
-            connection.execute(delete(schema.jobs).where(~jobs.OPEN, schema.jobs.c.created_at < now - _JOB_SECONDS))
-            ids = connection.execute(select(projects.c.id).where(projects.c.name.is_not(None))).scalars().all()
+        backend = self._backend
+        with suppress(DiskFull):  # removing files may be what makes room
+            self._sweep_rows()
+        with backend.db.read() as connection:
+            ids = connection.scalars(select(projects.c.id).where(projects.c.name.is_not(None))).all()
             alive = [records.reload(connection, project_id) for project_id in ids]
-            for project in alive:
-                in_use = spaces.c.id.in_(select(versions.c.space_id).where(versions.c.project_id == project.id))
-                older = (spaces.c.project_id == project.id) & (spaces.c.id < project.space.id)
-                connection.execute(delete(spaces).where(older, ~in_use))
         unnamed: set[str] = set()
         for project in alive:
             old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
             with backend.db.read() as connection:
                 old = bulk_predictions.unneeded(connection, project, old)
-                unnamed |= detectors.unneeded(connection, project, old - _named_files(connection, project))
+                unnamed |= detectors.unneeded(connection, project, old - repairs.named_files(connection, project))
             if with_images:
                 self._sweep_images(project)
         copies = set(backend.store.older_than(preparation.FOLDER, self._grace))
@@ -100,17 +97,18 @@ class Janitor:
         backend.store.delete(*(unnamed & self._suspects), unless_newer_than=self._grace)
         self._suspects = unnamed - self._suspects
 
+    def _sweep_rows(self) -> None:
+        now = time.time()
+        with self._backend.db.write() as connection:
+            receipts.expire(connection)
+            connection.execute(delete(schema.jobs).where(~jobs.OPEN, schema.jobs.c.created_at < now - _JOB_SECONDS))
+            newest = select(func.max(spaces.c.id)).group_by(spaces.c.project_id)
+            unused = spaces.c.id.not_in(newest) & spaces.c.id.not_in(select(versions.c.space_id))
+            living = select(projects.c.id).where(projects.c.name.is_not(None))  # erasure reads the others' spaces
+            connection.execute(delete(spaces).where(unused, spaces.c.project_id.in_(living)))
+
     def _sweep_images(self, project: Project) -> None:
         """Those of uploads that were rejected or broke off."""
         keys = self._backend.store.older_than(project.folder_key("images"), self._grace)
         while digests := [key.rpartition("/")[2] for key in islice(keys, 1000)]:
             admission.erase_unused(self._backend, project, digests, self._grace)
-
-
-def _named_files(connection: Connection, project: Project) -> set[str]:
-    queries = (
-        select(versions.c.key, versions.c.geometry, versions.c.names).where(versions.c.project_id == project.id),
-        select(spaces.c.geometry).where(spaces.c.project_id == project.id),
-        select(shards.c.key).join(spaces).where(spaces.c.project_id == project.id),
-    )
-    return {key for query in queries for row in connection.execute(query) for key in row if key}

@@ -31,7 +31,7 @@ RULES = "rules"
 AUDIT = "audit"
 OPEN = jobs.c.state.in_(("queued", "running"))
 
-_RETRY_SECONDS = 5
+RETRY_SECONDS = 5
 _ERRORS_SHOWN = 1000
 
 
@@ -188,7 +188,7 @@ def _attempt(backend: Backend, job: Record, step: Callable[[Record], None]) -> N
             log.error("The %s job failed: %s", job.kind, error, exc_info=not expected)
         with backend.db.write() as connection:
             if isinstance(error, Down | DiskFull) or (job.kind in (EMBED, AUDIT) and not isinstance(error, NotFound)):
-                change(connection, job.id, run_after=time.time() + _RETRY_SECONDS)
+                change(connection, job.id, run_after=time.time() + RETRY_SECONDS)
                 if job.kind == EMBED:
                     records.change(connection, job.project_id, problem=detail)
             else:

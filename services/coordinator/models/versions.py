@@ -27,7 +27,7 @@ def numbered(connection: Connection, project: Project, number: int) -> Record:
     if version := connection.execute(_NUMBERED, {"project": project.id, "number": number}).first():
         return version
     if 0 < number <= project.last_version:
-        raise Gone(f"Version {number} was thinned out; only a pin keeps one for good. GET models lists the rest.")
+        raise Gone(f"Version {number} was thinned out or lost; a pin prevents thinning. GET models lists the rest.")
     raise NotFound(f"There is no version {number}. GET models lists them.")
 
 
