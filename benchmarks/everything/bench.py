@@ -101,6 +101,6 @@ class Bench(ExitStack):
         """Waits until the server has finished what it does in the background."""
         serving = [watched.process for watched in self._watched if watched.process.poll() is None]
         before = -1
-        while (cpu := sum(sum(process.cpu_times()[:2]) for process in serving)) > before + 0.015:
+        while (cpu := sum(sum(process.cpu_times()[:2]) for process in serving)) > before + 0.025:
             before = cpu
-            time.sleep(0.25)
+            time.sleep(0.5)

@@ -20,6 +20,7 @@ from whichnext.services.coordinator.exchange import export
 from whichnext.services.coordinator.exchange.formats import FORMATS
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
 from whichnext.services.coordinator.labelling.tags import Tags
 
 CLASSES = ["zebra", "../up", "=1+1", 'a|b, "c" <&>', "[]", "ZEBRA.", "con", "labels.csv", "猫\uffff"]
@@ -52,7 +53,7 @@ def label_by_rule(deployment, client, image_id, name):
     with deployment.coordinator.backend.db.write() as connection:
         project = records.named(connection, client.name)
         answer = project.classes[name] if project.config.task == "single" else Tags(frozenset([project.classes[name]]))
-        opinion = history.Opinion(pool.one(connection, project.id, image_id).id, history.RULE, answer)
+        opinion = Opinion(pool.one(connection, project.id, image_id).id, RULE, answer)
         history.record(connection, project, [opinion])
 
 

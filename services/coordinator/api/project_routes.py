@@ -4,14 +4,15 @@ from collections.abc import Callable
 from typing import Annotated, TypeVarTuple
 
 from fastapi import APIRouter, Path
-from sqlalchemy import Connection
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import Call, ThisCall
+from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
-from whichnext.services.coordinator.catalog import classes, encoders, projects, records
+from whichnext.services.coordinator.catalog import class_edits, classes, encoders, projects, records
 from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.receipts import Receipt
 from whichnext.shared.api.pool import Job
 from whichnext.shared.api.projects import (
     ClassChoice,
@@ -92,32 +93,30 @@ def list_classes(call: ThisCall) -> ClassList:
 @router.post("/rename", openapi_extra=takes(ClassRename))
 def rename_class(call: ThisCall, body: Body) -> ClassList:
     request = body.parse(ClassRename)
-    return _edit(call, classes.rename, request.name, request.to)
+    return _edit(call, class_edits.rename, request.name, request.to)
 
 
 @router.post("/merge", openapi_extra=takes(ClassMerge))
 def merge_class(call: ThisCall, body: Body) -> ClassList:
     """Its labels move to the other class, and it is removed."""
     request = body.parse(ClassMerge)
-    return _edit(call, classes.merge, request.name, request.into)
+    return _edit(call, class_edits.merge, request.name, request.into)
 
 
 @router.post("/relabel", openapi_extra=takes(ClassChoice))
 def relabel_class(call: ThisCall, body: Body) -> ClassList:
     """Its images return to the pool; the class stays."""
-    return _edit(call, classes.relabel, body.parse(ClassChoice).name)
+    return _edit(call, class_edits.relabel, body.parse(ClassChoice).name)
 
 
 @router.delete("/{name:path}", openapi_extra=takes())
 def remove_class(name: str, call: ThisCall) -> ClassList:
     """Only a class without labels."""
-    return _edit(call, classes.remove, name)
+    return _edit(call, class_edits.remove, name)
 
 
-def _edit(call: Call, edit: Callable[[Connection, Project, *Names], None], *names: *Names) -> ClassList:
-    receipt, project_id = call.receipt(), call.project.id
-    with call.backend.db.write() as connection:
-        edit(connection, records.reload(connection, project_id), *names)
-        answer = receipt.keep(connection, classes.overview(connection, records.reload(connection, project_id)))
-    call.coordinator.trainer.retrain(project_id)
+def _edit(call: Call, edit: Callable[[Backend, Project, Receipt, *Names], ClassList], *names: *Names) -> ClassList:
+    receipt = call.receipt()
+    answer = edit(call.backend, call.project, receipt, *names)
+    call.coordinator.trainer.retrain(call.project.id)
     return answer

@@ -14,9 +14,9 @@ from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog import classes, encoders, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db.schema import images, projects
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images import pool, tallies
 from whichnext.services.coordinator.inspection import drift
-from whichnext.services.coordinator.labelling import history, rules
+from whichnext.services.coordinator.labelling import history, recount, rules
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.selection import ranking
 from whichnext.services.coordinator.vectors import spaces
@@ -60,7 +60,7 @@ def put(
 
 
 def status(connection: Connection, project: Project) -> Status:
-    counts = pool.counts(connection, project.id)
+    counts = tallies.counts(connection, project.id)
     return Status(
         **project.config.model_dump(),
         name=project.name,
@@ -139,7 +139,7 @@ def _updated(backend: Backend, connection: Connection, project: Project, config:
         )
     records.change(connection, project.id, config=config.model_dump())
     if (config.opinions, config.opinions_on) != (project.config.opinions, project.config.opinions_on):
-        history.decide_again(connection, records.reload(connection, project.id))
+        recount.start(backend, connection, records.reload(connection, project.id))
     if (config.rules, config.task) != (project.config.rules, project.config.task):
         jobs.want(connection, project.id, jobs.RULES)
     if config.encoder_choice() != project.space.encoder:

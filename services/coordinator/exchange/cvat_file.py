@@ -58,7 +58,7 @@ def read(file: IO[bytes], sheet: Sheet) -> None:
         elif element.tag == "image":
             _add(sheet, element)
         shapes |= element.tag == "track" or (element.tag == "image" and len(element) > 0)
-    if shapes and not (sheet.entries or sheet.problems or sheet.not_human):
+    if shapes and not (sheet.choices or sheet.problems or sheet.not_human):
         raise Invalid("The file holds shapes or tracks, but no tags. Export tags, as 'CVAT for images 1.1'.")
 
 

@@ -16,7 +16,7 @@ from whichnext.services.coordinator.db.schema import Answer, images, label_event
 from whichnext.services.coordinator.exchange.formats import Format
 from whichnext.services.coordinator.exchange.rows import HUMAN, Row, Snapshot
 from whichnext.services.coordinator.images import pool, sources
-from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling.consensus import source_of
 from whichnext.services.coordinator.labelling.tags import TagReader, Tags
 from whichnext.shared import decoding
 from whichnext.shared.api.base import moment
@@ -124,7 +124,7 @@ def _answered(connection: Connection, files: _Files, include: Include) -> Iterat
     with connection.execute(query.execution_options(yield_per=2000)) as found:
         for image in found:
             who, when, name, class_id, stored = image[: len(said)]
-            names, source = _names(project, reader, class_id or reader.tags(stored)), history.source_of(who)
+            names, source = _names(project, reader, class_id or reader.tags(stored)), source_of(who)
             yield Row(
                 name, *names, source, who if source == HUMAN else "", moment(when).isoformat(), _Picture(files, image)
             )

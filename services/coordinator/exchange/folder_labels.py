@@ -11,7 +11,7 @@ from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images, label_events
-from whichnext.services.coordinator.exchange import folders_file, intake
+from whichnext.services.coordinator.exchange import checking, folders_file
 from whichnext.services.coordinator.exchange.sheet import Notes, is_human
 from whichnext.services.coordinator.labelling import history
 from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
@@ -52,7 +52,9 @@ class FolderLabels:
                 needed = [*(name for name in folders_file.declared(file) if name in needed), *needed]
         with backend.db.write() as connection:
             project = records.reload(connection, project.id)
-            classes.add(connection, project, intake.new_classes(project, [(n,) for n in needed if n not in self._ids]))
+            classes.add(
+                connection, project, checking.new_classes(project, [(n,) for n in needed if n not in self._ids])
+            )
             project = records.reload(connection, project.id)
             find = classes.Finder(project.classes)
             for name in (name for name in needed if name not in self._ids):

@@ -54,7 +54,7 @@ _STARTS = {
 }
 
 
-def read(file: IO[bytes], sheet: Sheet) -> Sheet:
+def read(file: IO[bytes], sheet: Sheet) -> None:
     try:
         form = FORMATS[sheet.options.format or _told_from(file)]
         file.seek(0)
@@ -63,7 +63,6 @@ def read(file: IO[bytes], sheet: Sheet) -> Sheet:
         raise Invalid("The file is not text in UTF-8. Save it so; a spreadsheet calls that 'CSV UTF-8'.") from None
     except zips.DAMAGED as error:
         raise Invalid(f"The zip cannot be unpacked ({error}). Send it whole, and without a password.") from None
-    return sheet
 
 
 def _told_from(file: IO[bytes]) -> str:

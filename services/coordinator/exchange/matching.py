@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
 from whichnext.shared import decoding
@@ -15,16 +15,19 @@ _UPLOAD = re.compile(r"(?:.*/)?upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)")
 _DROPPED_ON_UPLOAD = re.compile(r"[^-\w.]")
 
 
-def match(paths: Collection[str], ids: Iterable[str], taken: Collection[str]) -> dict[str, str | list[str]]:
-    """For each path, the one id that it can mean, or all that it might. `taken` are ids that other rows name exactly.
+def match(
+    paths: Collection[str], ids: Iterable[str], taken: Callable[[Collection[str]], Collection[str]]
+) -> dict[str, str | list[str]]:
+    """For each path, the one id that it can mean, or all that it might.
 
+    `taken` is shown the ids that are some path's only fit, and gives those that other rows name exactly.
     An id fits if it is the end of the path, or the path is its end, perhaps without the suffix.
     """
     plain = {path: _plain(path) for path in paths}
     uploads = {path: found[1] for path, text in plain.items() if (found := _UPLOAD.fullmatch(text))}
     keys = {*(tail for text in plain.values() for tail in _tails(text)), *uploads.values()}
     whole, ends, cleaned = (defaultdict[str, list[str]](list) for _ in range(3))
-    for name in ids:
+    for name in _ending_alike(ids, {key.rpartition("/")[2] for key in keys}, bool(uploads)):
         text = _folded(name)
         stem, dot, suffix = text.rpartition(".")
         shorter = [*_tails(text), *(_tails(stem) if dot + suffix in decoding.SUFFIXES else ())]
@@ -41,9 +44,10 @@ def match(paths: Collection[str], ids: Iterable[str], taken: Collection[str]) ->
     # Two paths that fit one image, as `cat/1.jpg` and `dog/1.jpg` fit `1.jpg`, cannot both be it.
     loose = {(names[0], uploads.get(path, plain[path])) for path, names in found_for.items() if len(names) == 1}
     claims = Counter(name for name, _ in loose)
+    named = taken(claims)
     return {
         path: names[0]
-        if len(names) == 1 and (whole.get(plain[path]) or (claims[names[0]] == 1 and names[0] not in taken))
+        if len(names) == 1 and (whole.get(plain[path]) or (claims[names[0]] == 1 and names[0] not in named))
         else names
         for path, names in found_for.items()
     }
@@ -56,6 +60,15 @@ def why_not(path: str, matches: Mapping[str, str | list[str]]) -> str:
     if names:
         return f"{path!r} fits only {names[0]!r}, but so does another row's path. Give the id."
     return f"There is no image {path!r} in this project. Add it, or set `skip_unmatched`."
+
+
+def _ending_alike(ids: Iterable[str], ends: Collection[str], uploaded: bool) -> Iterator[str]:
+    """A quick sieve. It lets through every id whose last part, once folded, could be among `ends`."""
+    for name in ids:
+        last = name.rpartition("/")[2].lower()
+        plain = last.isascii() and "\\" not in last and last not in ("", ".")
+        if not plain or last in ends or last.rpartition(".")[0] in ends or (uploaded and _as_uploaded(last) in ends):
+            yield name
 
 
 def _plain(path: str) -> str:

@@ -1,13 +1,16 @@
-"""What every format is read into: entries, and the rows that could not become one."""
+"""What every format is read into: rows that wait in a temporary file, and the problems of the others."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, TypeVar
+import json
+import tempfile
+from array import array
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from whichnext.services.coordinator.catalog.classes import Finder
 from whichnext.services.coordinator.catalog.records import Project
-from whichnext.services.coordinator.labelling.labels import Entry, Readings
+from whichnext.services.coordinator.labelling.labels import Readings
 from whichnext.shared import limits
 from whichnext.shared.api.base import Many, printable
 from whichnext.shared.api.exchange import LabelImportOptions, RowProblem
@@ -18,6 +21,7 @@ T = TypeVar("T", bound=BaseModel)
 
 # Only these, since a column of that name in somebody's own file may as well hold a camera or a web site.
 _NOT_HUMAN = ("rule", "auto", "model")
+_PAGE = 2000  # rows
 
 
 class Foreign(BaseModel):
@@ -38,18 +42,33 @@ def is_human(source: str | None) -> bool:
     return (source or "").strip().lower() not in _NOT_HUMAN
 
 
+class Saying(NamedTuple):
+    """What many rows have in common."""
+
+    labels: tuple[Readings, ...] | None  # the class or each tag; None for a skip
+    unknown: tuple[Readings, ...]
+    annotator: str
+
+
+Row = tuple[str, str, list[str]]  # where it stands; what may resemble an id; and the readings that may be one
+
+
 class Sheet:
     def __init__(self, project: Project, options: LabelImportOptions, most: int = limits.LABEL_ROWS) -> None:
         self.options = options
         self.tagged = project.config.task == "multi"
         self.find = Finder(project.classes)
-        self.entries: list[Entry] = []
+        self.sayings: dict[Saying, int] = {}  # each with its position
+        self.choices = array("q")  # for each row, that position
         self.problems: list[RowProblem] = []
         self.classes: list[Readings] = []  # where the file declares its own, in order
         self.rows_add_up = False  # an image may have one row for each of its tags
         self.not_human = 0
         self._most = most
         self._rows = 0
+        self._names: dict[Readings, Readings] = {}  # so that each is held once
+        self._page: list[Row] = []
+        self._spool = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115 (see `close`)
 
     def add(
         self,
@@ -66,10 +85,13 @@ class Sheet:
         if not is_human(source):
             self.not_human += 1
             return
-        names = None if labels is None else tuple(labels)
         who = self.options.annotator or printable((annotator or "").strip())[: limits.NAME_LENGTH]
-        readings = tuple(dict.fromkeys(map(printable, ids)))
-        self.entries.append(Entry(place, readings, names, who, tuple(unknown) if self.tagged else (), path=ids[-1]))
+        saying = Saying(None if labels is None else self._once(labels), self._once(unknown) if self.tagged else (), who)
+        self.choices.append(self.sayings.setdefault(saying, len(self.sayings)))
+        self._page.append((place, ids[-1], [*dict.fromkeys(map(printable, dict.fromkeys(ids)))]))
+        if len(self._page) == _PAGE:
+            self._spool.write(json.dumps(self._page) + "\n")
+            self._page = []
 
     def add_names(self, place: str, ids: Sequence[str], names: Iterable[str] | None, notes: Notes) -> None:
         labels = None if names is None else [(name,) for name in names]
@@ -93,6 +115,23 @@ class Sheet:
         except ValidationError as error:
             self.fail(place, explain(error.errors(include_input=False)).removeprefix("body: "))
             return None
+
+    def pages(self) -> Iterator[list[Row]]:
+        """Of the rows that were added, in order. Add no more after this."""
+        self._spool.seek(0)
+        yield from map(json.loads, self._spool)
+        yield self._page
+
+    def whereabouts(self, wanted: Collection[int]) -> dict[int, tuple[str, str]]:
+        """By number, the place and the path of these rows."""
+        rows = enumerate(row for page in (self.pages() if wanted else ()) for row in page)
+        return {number: (place, path) for number, (place, path, _) in rows if number in wanted}
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def _once(self, names: Iterable[Readings]) -> tuple[Readings, ...]:
+        return tuple([self._names.setdefault(name, name) for name in names])
 
 
 def only_one(candidates: Collection[str], what: str, option: str) -> str | None:

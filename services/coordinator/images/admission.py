@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, delete, select
 
 from whichnext.services.coordinator.access import quotas
 from whichnext.services.coordinator.auditing import auto_labels
@@ -13,15 +13,13 @@ from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images import pool, tallies
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.pool import Outcome
 
 TAKEN = "This id is taken by other content. Use another id or an `id_prefix`, or set `replace`."
 TWICE = "This id stands earlier in the request with other content. Give each its own."
-
-UPDATE_IMAGE = update(images).where(images.c.id == bindparam("image"))
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ def admit(
             outcome = rejected(arrival.name, refusal)
             kept_out += [arrival.digest] if arrival.path is None else []
         elif image is None:
-            new.append({**pool.new_image(project.id, arrival.name), **waiting})
+            new.append({"name": arrival.name, **waiting})
         elif change == "move":
             moved.append({"image": image.id, **file})
         else:
@@ -102,9 +100,9 @@ def admit(
     # A deletion may have taken the same bytes since they were written.
     for key in backend.store.missing(list(stored)):
         backend.store.put(key, stored[key].read())
-    for statement, rows in ((insert(images), new), (UPDATE_IMAGE, moved), (UPDATE_IMAGE, [r for _, r in replaced])):
-        if rows:
-            connection.execute(statement, rows)
+    pool.add(connection, project.id, new)
+    pool.change(connection, moved)
+    pool.change(connection, [row for _, row in replaced])
     room.save(connection)
     if kept_out:
         backend.db.after_commit(lambda: erase_unused(backend, project, kept_out))
@@ -116,7 +114,8 @@ def admit(
 
 def remove(backend: Backend, connection: Connection, project: Project, name: str) -> None:
     image = pool.one(connection, project.id, name)
-    connection.execute(delete(images).where(images.c.id == image.id))
+    with tallies.following(connection, [image.id]):
+        connection.execute(delete(images).where(images.c.id == image.id))
     room = quotas.Room(project)
     room.take(-1, -quotas.stored_bytes(image))
     room.save(connection)

@@ -1,21 +1,22 @@
-"""Questions about the images of a project."""
+"""The rows of a project's images."""
 
 import hashlib
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Executable, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Executable, bindparam, exists, func, insert, select, update
 
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Answer, Stage, images, leases
-from whichnext.shared.api.projects import Counts
+from whichnext.services.coordinator.images import tallies
 from whichnext.shared.errors import NotFound
 
 RANKS = 2**63
-_FEW = 20_000
+FEW = 20_000
 
+_ADD, _CHANGE = insert(images), update(images).where(images.c.id == bindparam("image"))
 _NAMED = images.c.project_id == bindparam("project"), images.c.name.in_(bindparam("names", expanding=True))
 _BY_NAME, _IDS_BY_NAME = select(images).where(*_NAMED), select(images.c.name, images.c.id).where(*_NAMED)
 
@@ -46,7 +47,7 @@ def if_few(connection: Connection, *where: ColumnElement[bool]) -> ColumnElement
     Walking an index in the wanted order meets common matches at once, but rare ones only after the whole pool.
     A query that has this clause in place of its project starts from the matches, and sorts them.
     """
-    if count(connection, *where, up_to=_FEW) == _FEW:
+    if count(connection, *where, up_to=FEW) == FEW:
         return None
     return images.c.id.in_(select(images.c.id).where(*where).correlate(None))
 
@@ -54,23 +55,6 @@ def if_few(connection: Connection, *where: ColumnElement[bool]) -> ColumnElement
 def is_embedding(connection: Connection, project: Project, answer: Answer | None = None) -> bool:
     """Whether the service itself still has images to embed."""
     return not project.space.external and count(connection, at(project.id, Stage.WAITING, answer), up_to=1) > 0
-
-
-def counts(connection: Connection, project_id: int) -> Counts:
-    state = images.c.stage, images.c.answer
-    query = select(*state, func.count()).where(images.c.project_id == project_id).group_by(*state)
-    groups = connection.execute(query).all()
-    live = (leases.c.project_id == project_id) & (leases.c.expires_at > time.time())
-    return Counts(
-        images=sum(size for _, _, size in groups),
-        embedded=sum(size for stage, _, size in groups if stage == Stage.EMBEDDED),
-        failed=sum(size for stage, _, size in groups if stage == Stage.FAILED),
-        labeled=sum(size for _, answer, size in groups if answer == Answer.LABELED),
-        skipped=sum(size for _, answer, size in groups if answer == Answer.SKIPPED),
-        auto=sum(size for _, answer, size in groups if answer == Answer.AUTO),
-        disputed=sum(size for _, answer, size in groups if answer == Answer.DISPUTED),
-        leased=connection.execute(select(func.count()).where(live)).scalar_one(),
-    )
 
 
 def by_name(connection: Connection, project_id: int, names: Collection[str]) -> dict[str, Record]:
@@ -97,11 +81,18 @@ def no_such_image(name: str) -> str:
     return f"There is no image {name!r} in this project. GET images lists the ids."
 
 
-def new_image(project_id: int, name: str) -> dict[str, Any]:
-    return {
-        "project_id": project_id,
-        "name": name,
-        "rank": rank(name),
-        "answer": Answer.NONE.value,
-        "added_at": time.time(),
-    }
+def add(connection: Connection, project_id: int, rows: Sequence[dict[str, Any]]) -> None:
+    """New images. Each row has `name`, `stage` and the same other columns."""
+    if rows:
+        common = {"project_id": project_id, "answer": Answer.NONE.value}
+        connection.execute(
+            _ADD, [{**common, "rank": rank(row["name"]), "added_at": time.time(), **row} for row in rows]
+        )
+        tallies.shift(connection, project_id, (), (tallies.state(row["stage"]) for row in rows))
+
+
+def change(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    """Each row has the id of its `image`, and the same columns to set."""
+    if rows:
+        with tallies.following(connection, [row["image"] for row in rows]):
+            connection.execute(_CHANGE, rows)

@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 from whichnext.services.coordinator.db.schema import Answer
 from whichnext.services.coordinator.labelling.tags import Tags
+from whichnext.shared.api.pool import Source
 
 RULE = " rule"  # the annotator of the project's rules. No person's name starts with a space.
 
 
-@dataclass(frozen=True)
-class Opinion:
+def source_of(annotator: str) -> Source:
+    return "rule" if annotator == RULE else "human"
+
+
+class Opinion(NamedTuple):
     image_id: int
     annotator: str
     answer: int | Tags | None  # a class id, tags, or None for a skip
@@ -25,8 +29,7 @@ class Opinion:
         return self.answer == other.answer
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     state: Answer
     answer: int | Tags | None = None
     by: int | None = None  # the position of the newest opinion that supports it
@@ -37,7 +40,7 @@ class Decision:
 def decide(opinions: Sequence[Opinion], wanted: int, *, voting: bool) -> Decision:
     """`opinions` come oldest first. People's labels count; failing those a skip, and failing that a rule.
 
-    Without `voting` the newest label wins. With it a review does, or else the most votes.
+    The newest review wins. Failing that the most votes do, or without `voting` the newest label.
     """
     people = [at for at, opinion in enumerate(opinions) if opinion.annotator != RULE]
     labels = [at for at in people if opinions[at].answer is not None]
@@ -45,7 +48,7 @@ def decide(opinions: Sequence[Opinion], wanted: int, *, voting: bool) -> Decisio
         return Decision(Answer.SKIPPED, by=people[-1])
     if not labels:
         return Decision(Answer.LABELED, opinions[0].answer, 0) if opinions else Decision(Answer.NONE)
-    if deciding := [at for at in labels if opinions[at].final or not voting]:
+    if deciding := [at for at in labels if opinions[at].final] or ([] if voting else labels):
         return Decision(Answer.LABELED, opinions[deciding[-1]].answer, deciding[-1])
     votes = [opinions[at] for at in labels]
     tags = [vote.answer for vote in votes if isinstance(vote.answer, Tags)]

@@ -1,92 +1,84 @@
-"""The append-only label history, and what is derived from it: standing answers and each image's label."""
+"""The append-only label history. Each event also changes the standing answers, and so the image's label."""
 
 import time
-from collections.abc import Collection, Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
-from whichnext.services.coordinator.auditing import auto_labels, sample
-from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.database import chunks
-from whichnext.services.coordinator.db.schema import Answer, answers, images, label_events, leases
-from whichnext.services.coordinator.images import pool
-from whichnext.services.coordinator.labelling.consensus import RULE, Opinion, decide
-from whichnext.services.coordinator.labelling.tags import TagReader, Tags, answer_columns, index_tags
+from whichnext.services.coordinator.db.schema import Answer, answers, label_events, leases
+from whichnext.services.coordinator.labelling import standing
+from whichnext.services.coordinator.labelling.consensus import RULE, Opinion, source_of
+from whichnext.services.coordinator.labelling.standing import Image, Said
+from whichnext.services.coordinator.labelling.tags import TagReader, Tags, answer_columns
 from whichnext.shared import metrics
 from whichnext.shared.api.base import moment
 from whichnext.shared.api.labelling import LabelEvent, LabelHistory
-from whichnext.shared.api.pool import Source
 
 WITH_OPINIONS = (Answer.LABELED, Answer.DISPUTED)
 
-_DOUBTFUL_BELOW = 0.7
 _EVENTS = metrics.counter("label_events", "Labels, skips and undos recorded.", "kind")
 
-_IDS: Any = bindparam("ids", expanding=True)
-_APPEND = insert(label_events).returning(label_events.c.id, label_events.c.image_id, label_events.c.annotator)
+_APPEND = insert(label_events)
+# Writes are serial, so these are the ones just appended. Asking for them afterwards is quicker than RETURNING.
+_NEWEST = select(label_events.c.id).where(label_events.c.project_id == bindparam("project"))
+_NEWEST = _NEWEST.order_by(label_events.c.id.desc()).limit(bindparam("count"))
+_LAST = select(func.max(label_events.c.id)).where(label_events.c.project_id == bindparam("project"))
+_STAND = insert(answers)
 _WITHDRAW = delete(answers).where(answers.c.image_id == bindparam("image"), answers.c.annotator == bindparam("who"))
-_STANDING = select(answers).where(answers.c.image_id.in_(_IDS))
-_DERIVE = update(images).where(images.c.id == bindparam("image"))
-_RELEASE = delete(leases).where(leases.c.image_id.in_(_IDS)).returning(leases)
-_DECIDING = (
-    select(
-        *images.c["id", "rank"],
-        *(column.label(f"old_{column.name}") for column in images.c["answer", "class_id", "tags"]),
-        answers,
-        *label_events.c["round", "agreed", "confidence"],
-    )
-    .select_from(images.outerjoin(answers).outerjoin(label_events, label_events.c.id == answers.c.event_id))
-    .where(images.c.id.in_(_IDS))
-    .order_by(images.c.id, answers.c.event_id)
+_RELEASE = (
+    delete(leases)
+    .where(leases.c.image_id.in_(bindparam("ids", expanding=True)))
+    .returning(*leases.c["image_id", "suggested", "confidence"])
 )
 
 
-def source_of(annotator: str) -> Source:
-    return "rule" if annotator == RULE else "human"
-
-
-def standing(connection: Connection, project: Project, which: ColumnElement[bool]) -> list[Opinion]:
-    reader = TagReader(project)
-    return [_opinion(reader, row) for row in connection.execute(select(answers).where(which).order_by("event_id"))]
-
-
 def record(connection: Connection, project: Project, opinions: Sequence[Opinion]) -> None:
-    """At most one for each image and annotator. One that already stands leaves no trace."""
-    reader = TagReader(project)
+    """At most one for each image and annotator. One that already stands, or whose image has gone, leaves no trace."""
     for part in chunks(opinions):
-        found = connection.execute(_STANDING, {"ids": [opinion.image_id for opinion in part]})
-        already = {_opinion(reader, row) for row in found}
-        if new := [opinion for opinion in part if opinion not in already]:
+        found = standing.load(connection, project, {opinion.image_id for opinion in part})
+        already = {said.opinion for image in found.values() for said in image.said.values()}
+        if new := [opinion for opinion in part if opinion not in already and opinion.image_id in found]:
             answered = [opinion.image_id for opinion in new if opinion.annotator != RULE]
-            suggested = {lease.image_id: lease for lease in connection.execute(_RELEASE, {"ids": answered})}
-            _stand(connection, project, new, _append(connection, project, new, "label", suggested))
+            offered = {lease.image_id: lease for lease in connection.execute(_RELEASE, {"ids": answered})}
+            _replace(connection, project, found, new, _append(connection, project, new, "label", offered))
 
 
-def rewrite(connection: Connection, project: Project, opinions: Sequence[Opinion]) -> None:
-    """Put these in place of standing answers whose class was merged into another. Each keeps its age."""
-    for part in chunks(opinions):
-        found = connection.execute(_STANDING, {"ids": [opinion.image_id for opinion in part]})
-        event_ids = {(row.image_id, row.annotator): row.event_id for row in found}
-        _append(connection, project, part, "merge", {})
-        _stand(connection, project, part, event_ids)
+def rewrite(
+    connection: Connection, project: Project, image_ids: Sequence[int], change: Callable[[Any], int | Tags | None]
+) -> None:
+    """Put what `change` makes of them in place of these images' answers, after a merge. Each keeps its age."""
+    for part in chunks(image_ids):
+        found = standing.load(connection, project, part)
+        moved = [
+            said._replace(opinion=said.opinion._replace(answer=now))
+            for image in found.values()
+            for said in image.said.values()
+            if (now := change(said.opinion.answer)) != said.opinion.answer
+        ]
+        if opinions := [said.opinion for said in moved]:
+            _append(connection, project, opinions, "merge", {})
+            _replace(connection, project, found, opinions, moved)
 
 
-def undo(connection: Connection, project: Project, which: ColumnElement[bool]) -> None:
-    """Withdraw the standing answers that match."""
-    found = connection.execute(select(answers.c.image_id, answers.c.annotator).where(which)).all()
-    for part in chunks([Opinion(image_id, annotator, None) for image_id, annotator in found]):
-        _append(connection, project, part, "undo", {})
-        _derive(connection, project, [opinion.image_id for opinion in part])
-
-
-def decide_again(connection: Connection, project: Project) -> None:
-    """After a change to how many opinions are asked for."""
-    answered = select(images.c.id).where(pool.at(project.id), images.c.answer.in_(WITH_OPINIONS))
-    for part in chunks(connection.execute(answered).scalars().all()):
-        _derive(connection, project, part)
+def undo(
+    connection: Connection, project: Project, image_ids: Sequence[int], which: Callable[[Image, Opinion], bool]
+) -> None:
+    """Withdraw those of these images' answers that `which` picks."""
+    for part in chunks(image_ids):
+        found = standing.load(connection, project, part)
+        if undone := [
+            Opinion(image.id, annotator, None)
+            for image in found.values()
+            for annotator, said in image.said.items()
+            if which(image, said.opinion)
+        ]:
+            _append(connection, project, undone, "undo", {})
+            _replace(connection, project, found, undone, [])
 
 
 def of_image(connection: Connection, image_id: int) -> LabelHistory:
@@ -107,13 +99,13 @@ def of_image(connection: Connection, image_id: int) -> LabelHistory:
 
 
 def last_event(connection: Connection, project_id: int) -> int:
-    newest = select(func.max(label_events.c.id)).where(label_events.c.project_id == project_id)
-    return connection.execute(newest).scalar() or 0
+    return connection.scalar(_LAST, {"project": project_id}) or 0
 
 
-def _opinion(reader: TagReader, row: Record) -> Opinion:
-    answer = row.class_id if row.tags is None else reader.tags(row.tags)
-    return Opinion(row.image_id, row.annotator, answer, bool(row.final))
+def touched_since(connection: Connection, project_id: int, event_id: int) -> set[int]:
+    """The images that have a later event."""
+    later = select(label_events.c.image_id).where(label_events.c.project_id == project_id, label_events.c.id > event_id)
+    return set(connection.scalars(later))
 
 
 def _append(
@@ -121,75 +113,53 @@ def _append(
     project: Project,
     opinions: Sequence[Opinion],
     action: Literal["label", "merge", "undo"],
-    suggested: dict[int, Record],
-) -> dict[tuple[int, str], int]:
-    """Write their events, and clear the answers that those supersede."""
-    common, reader = (
-        {"project_id": project.id, "round": project.revision, "created_at": time.time()},
-        TagReader(project),
-    )
-    events: list[dict[str, Any]] = []
-    for opinion in opinions:
-        label = project.class_names[opinion.answer] if isinstance(opinion.answer, int) else None
-        labels = reader.names(opinion.answer.present) if isinstance(opinion.answer, Tags) else None
-        kind = "skip" if action == "label" and opinion.answer is None else action
-        said: dict[str, Any] = {"kind": kind, "label": label, "labels": labels, "agreed": None, "confidence": None}
-        if kind == "label" and (lease := suggested.get(opinion.image_id)) and lease.suggested is not None:
-            said["agreed"] = set(lease.suggested) == set([label] if labels is None else labels)
-            said["confidence"] = lease.confidence
-        events.append({**common, "image_id": opinion.image_id, "annotator": opinion.annotator, **said})
-        _EVENTS.labels(kind).inc()
-    connection.execute(_WITHDRAW, [{"image": o.image_id, "who": o.annotator} for o in opinions])
-    return {(event.image_id, event.annotator): event.id for event in connection.execute(_APPEND, events)}
+    offered: Mapping[int, Record],
+) -> list[Said]:
+    """Write their events. `offered` are the leases under which the images were shown."""
+    reader, now = TagReader(project), time.time()
 
-
-def _stand(
-    connection: Connection, project: Project, opinions: Sequence[Opinion], event_ids: dict[tuple[int, str], int]
-) -> None:
-    rows = [
-        {
-            "image_id": opinion.image_id,
-            "annotator": opinion.annotator,
-            **answer_columns(project, opinion.answer),
-            "final": opinion.final,
-            "event_id": event_ids[opinion.image_id, opinion.annotator],
+    @cache
+    def columns(answer: int | Tags | None) -> dict[str, Any]:
+        return {
+            "project_id": project.id,
+            "kind": "skip" if action == "label" and answer is None else action,
+            "label": project.class_names[answer] if isinstance(answer, int) else None,
+            "labels": reader.names(answer.present) if isinstance(answer, Tags) else None,
+            "agreed": None,
+            "confidence": None,
+            "round": project.revision,
+            "created_at": now,
         }
-        for opinion in opinions
+
+    events = [{**columns(one.answer), "image_id": one.image_id, "annotator": one.annotator} for one in opinions]
+    for event in events:
+        if (lease := offered.get(event["image_id"])) and lease.suggested is not None and event["kind"] == "label":
+            names = [event["label"]] if event["labels"] is None else event["labels"]
+            event |= {"agreed": set(lease.suggested) == set(names), "confidence": lease.confidence}
+    connection.execute(_APPEND, events)
+    for kind, count in Counter(event["kind"] for event in events).items():
+        _EVENTS.labels(kind).inc(count)
+    ids = connection.scalars(_NEWEST, {"project": project.id, "count": len(events)}).all()
+    return [
+        Said(opinion, event_id, project.revision, event["agreed"], event["confidence"])
+        for opinion, event, event_id in zip(opinions, events, reversed(ids), strict=True)
     ]
-    connection.execute(insert(answers), rows)
-    _derive(connection, project, [opinion.image_id for opinion in opinions])
 
 
-def _derive(connection: Connection, project: Project, image_ids: Collection[int]) -> None:
-    reader, rows, retagged, retrain = TagReader(project), [], {}, False
-    for image_id, group in groupby(connection.execute(_DECIDING, {"ids": list(image_ids)}), lambda row: row.id):
-        found = list(group)
-        opinions = [_opinion(reader, row) for row in found if row.event_id]
-        decision = decide(opinions, _opinions_wanted(project, found), voting=project.config.opinions > 1)
-        by, old = found[decision.by or 0], found[0]
-        label = answer_columns(project, decision.answer)
-        flags = {"wants_opinion": decision.wants_opinion or None, "contested": decision.contested or None}
-        origin = {"source": by.event_id and source_of(by.annotator), "event_id": by.event_id, "round": by.round}
-        rows.append({"image": image_id, "answer": decision.state, **label, **flags, **origin})
-        if label["tags"] != old.old_tags:
-            retagged[image_id] = label["tags"][0] if label["tags"] else []
-        trained_on = (old.old_class_id, old.old_tags) if old.old_answer == Answer.LABELED else (None, None)
-        retrain |= trained_on != (label["class_id"], label["tags"])
-    connection.execute(_DERIVE, rows)
-    index_tags(connection, retagged)
-    sample.answered(connection, project.id, image_ids)
-    auto_labels.restore(connection, project, [row["image"] for row in rows if row["answer"] == Answer.NONE])
-    if retrain:
-        records.revise(connection, project.id)
-
-
-def _opinions_wanted(project: Project, found: Sequence[Record]) -> int:
-    """An image is doubtful if an answer differed from its suggestion, or that was unsure."""
-    on = project.config.opinions_on
-    if on == "doubtful":
-        chosen = any(
-            row.confidence is not None and (not row.agreed or row.confidence < _DOUBTFUL_BELOW) for row in found
+def _replace(
+    connection: Connection, project: Project, found: Mapping[int, Image], old: Sequence[Opinion], new: Sequence[Said]
+) -> None:
+    """Clear what the annotators of `old` had said of those images, let `new` stand, and settle the labels."""
+    superseded = [one for one in old if found[one.image_id].said.pop(one.annotator, None)]
+    if superseded:
+        connection.execute(_WITHDRAW, [{"image": one.image_id, "who": one.annotator} for one in superseded])
+    columns, rows = cache(lambda answer: answer_columns(project, answer)), []
+    for said in new:
+        image_id, annotator, answer, final = said.opinion
+        found[image_id].said[annotator] = said
+        rows.append(
+            {"image_id": image_id, "annotator": annotator, **columns(answer), "final": final, "event_id": said.event_id}
         )
-    else:
-        chosen = on == "all" or found[0].rank % 10_000 < on * 10_000
-    return project.config.opinions if chosen else 1
+    if rows:
+        connection.execute(_STAND, rows)
+    standing.settle(connection, project, [found[image_id] for image_id in dict.fromkeys(one.image_id for one in old)])

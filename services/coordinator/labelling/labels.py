@@ -2,14 +2,15 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project
-from whichnext.services.coordinator.db.schema import answers
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history
 from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
@@ -24,26 +25,22 @@ Readings = tuple[str, ...]  # a text as given, then other readings of it
 _NAMED_IN_FULL = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    place: str  # where in the request it stands, for messages
-    ids: Readings
+class Entry(NamedTuple):
+    """One item of a request."""
+
+    id: str
     labels: tuple[Readings, ...] | None  # the class or each tag; None for a skip
+    unknown: tuple[Readings, ...]
     annotator: str
-    unknown: tuple[Readings, ...] = ()
-    final: bool = False
-    path: str = ""  # in a file: what may resemble an id, where none of `ids` is one
+    final: bool
 
 
 def from_json(body: Labels, annotator: str | None = None) -> list[Entry]:
-    entries = []
-    for index, item in enumerate(body.labels):
+    entries, who = [], body.annotator or annotator or ""
+    for item in body.labels:
         names = item.labels if item.label is None else [item.label]
         labels = None if names is None else tuple((name,) for name in names)
-        unknown = tuple((name,) for name in item.unknown)
-        entries.append(
-            Entry(f"labels.{index}", (item.id,), labels, body.annotator or annotator or "", unknown, body.final)
-        )
+        entries.append(Entry(item.id, labels, tuple((name,) for name in item.unknown), who, body.final))
     return entries
 
 
@@ -56,17 +53,21 @@ def submit(backend: Backend, project: Project, entries: Sequence[Entry], receipt
 
 def undo(backend: Backend, project: Project, name: str, annotator: str | None, receipt: Receipt) -> None:
     """One annotator's answer, or everyone's. A rule's label then counts again."""
+
+    def theirs(_image: object, opinion: Opinion) -> bool:
+        return opinion.annotator != RULE if annotator is None else opinion.annotator == annotator
+
     with backend.db.write() as connection:
-        which = answers.c.image_id == pool.one(connection, project.id, name).id
-        which &= answers.c.annotator != RULE if annotator is None else answers.c.annotator == annotator
-        history.undo(connection, records.reload(connection, project.id), which)
+        image_id = pool.one(connection, project.id, name).id
+        history.undo(connection, records.reload(connection, project.id), [image_id], theirs)
         receipt.keep(connection, None)
 
 
-def images_named(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[int | None]:
-    """For each entry, the image whose id is one of its readings."""
-    found = pool.ids_by_name(connection, project.id, {name for entry in entries for name in _readings(entry)})
-    return [next((found[name] for name in _readings(entry) if name in found), None) for entry in entries]
+def images_named(connection: Connection, project: Project, named: Sequence[Sequence[str]]) -> list[int]:
+    """For each, the image whose id is one of its readings, or 0."""
+    readings = [*map(_with_accents, named)]
+    found = pool.ids_by_name(connection, project.id, set(chain.from_iterable(readings)))
+    return [found.get(names[0]) or next(filter(None, map(found.get, names)), 0) for names in readings]
 
 
 def refusal(problems: Sequence[RowProblem]) -> Invalid:
@@ -95,28 +96,27 @@ def answer(
     return tags
 
 
-def _readings(entry: Entry) -> Sequence[str]:
+def _with_accents(names: Sequence[str]) -> Sequence[str]:
     """macOS and Linux compose the accents of one file name differently."""
-    if all(map(str.isascii, entry.ids)):
-        return entry.ids
-    return [*entry.ids, *(unicodedata.normalize(form, name) for name in entry.ids for form in ("NFC", "NFD"))]
+    if all(map(str.isascii, names)):
+        return names
+    return [*names, *(unicodedata.normalize(form, name) for name in names for form in ("NFC", "NFD"))]
 
 
 def _opinions(connection: Connection, project: Project, entries: Sequence[Entry]) -> list[Opinion]:
-    find = classes.Finder(project.classes)
+    meaning = cache(partial(answer, project, classes.Finder(project.classes)))
+    image_ids = images_named(connection, project, [(entry.id,) for entry in entries])
     opinions: dict[tuple[int, str], Opinion] = {}
     problems = []
-    for entry, image_id in zip(entries, images_named(connection, project, entries), strict=True):
+    for index, (entry, image_id) in enumerate(zip(entries, image_ids, strict=True)):
         try:
-            if image_id is None:
-                raise Invalid(pool.no_such_image(entry.ids[0]))
-            opinion = Opinion(
-                image_id, entry.annotator, answer(project, find, entry.labels, entry.unknown), entry.final
-            )
+            if not image_id:
+                raise Invalid(pool.no_such_image(entry.id))
+            opinion = Opinion(image_id, entry.annotator, meaning(entry.labels, entry.unknown), entry.final)
             if opinions.setdefault((image_id, entry.annotator), opinion) != opinion:
-                raise Invalid(f"{entry.ids[0]!r} has another answer earlier in this request. Keep one.")
+                raise Invalid(f"{entry.id!r} has another answer earlier in this request. Keep one.")
         except Invalid as problem:
-            problems.append(RowProblem(place=entry.place, error=str(problem)))
+            problems.append(RowProblem(place=f"labels.{index}", error=str(problem)))
     if problems:
         raise refusal(problems)
     return list(opinions.values())

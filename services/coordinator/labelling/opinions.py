@@ -1,15 +1,18 @@
 """Reports on several people's opinions."""
 
-from collections import Counter, defaultdict
+from collections import Counter
+from collections.abc import Collection
 from itertools import permutations
+from operator import attrgetter
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection, func, select
 
 from whichnext.services.coordinator.access.links import Links
 from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import answers, images
 from whichnext.services.coordinator.images import pool
-from whichnext.services.coordinator.labelling import history
+from whichnext.services.coordinator.labelling import history, standing
 from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
 from whichnext.services.coordinator.labelling.tags import TagReader, Tags
 from whichnext.shared.api.labelling import AnnotatorInfo, AnnotatorList, Disagreement, Disagreements, Said
@@ -20,7 +23,7 @@ _PEOPLES_LABEL = (answers.c.annotator != RULE) & (answers.c.class_id.is_not(None
 def disagreements(connection: Connection, project: Project, links: Links, limit: int) -> Disagreements:
     contested, reader = (images.c.project_id == project.id) & images.c.contested.is_not(None), TagReader(project)
     found = connection.execute(select(images).where(contested).order_by(images.c.event_id).limit(limit)).all()
-    said = _by_image(connection, project, answers.c.image_id.in_([image.id for image in found]))
+    said = _by_image(connection, project, [image.id for image in found])
 
     def names(answer: int | Tags | None) -> list[str]:
         return reader.names(answer.present if isinstance(answer, Tags) else frozenset([answer or 0]))
@@ -43,13 +46,14 @@ def annotators(connection: Connection, project: Project) -> AnnotatorList:
     mine = answers.c.image_id.in_(answered) & _PEOPLES_LABEL
     labels = connection.execute(
         select(answers.c.annotator, func.count()).where(mine).group_by(answers.c.annotator).order_by("annotator")
-    )
+    ).all()
     shared = select(answers.c.image_id).where(mine).group_by(answers.c.image_id).having(func.count() > 1)
     compared, agreed = Counter[str](), Counter[str]()
-    for opinions in _by_image(connection, project, answers.c.image_id.in_(shared.correlate(None))).values():
-        for one, other in permutations(opinions, 2):
-            compared[one.annotator] += not one.final
-            agreed[one.annotator] += not one.final and one.agrees_with(other)
+    for part in chunks(connection.scalars(shared).all() if len(labels) > 1 else ()):
+        for opinions in _by_image(connection, project, part).values():
+            for one, other in permutations(opinions, 2):
+                compared[one.annotator] += not one.final
+                agreed[one.annotator] += not one.final and one.agrees_with(other)
     return AnnotatorList(
         items=[
             AnnotatorInfo(
@@ -63,8 +67,13 @@ def annotators(connection: Connection, project: Project) -> AnnotatorList:
     )
 
 
-def _by_image(connection: Connection, project: Project, which: ColumnElement[bool]) -> dict[int, list[Opinion]]:
-    found = defaultdict(list)
-    for opinion in history.standing(connection, project, which & _PEOPLES_LABEL):
-        found[opinion.image_id].append(opinion)
-    return found
+def _by_image(connection: Connection, project: Project, image_ids: Collection[int]) -> dict[int, list[Opinion]]:
+    """People's labels, oldest first."""
+    return {
+        image.id: [
+            said.opinion
+            for said in sorted(image.said.values(), key=attrgetter("event_id"))
+            if said.opinion.annotator != RULE and said.opinion.answer is not None
+        ]
+        for image in standing.load(connection, project, image_ids).values()
+    }

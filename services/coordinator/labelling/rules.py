@@ -11,7 +11,7 @@ from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
-from whichnext.services.coordinator.db.schema import answers, images
+from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history, rule_text
 from whichnext.services.coordinator.labelling.consensus import RULE, Opinion
@@ -77,7 +77,7 @@ def step(backend: Backend, retrain: Callable[[int], object], job: Record) -> Non
             scores = backend.vectors.read(table, np.array([*found.values()]), slice(columns.max() + 1))[:, columns]
             said = {i: answer for i, answer in zip(found, _answers(project, scores), strict=True) if answer is not None}
         history.record(connection, project, [Opinion(image_id, RULE, answer) for image_id, answer in said.items()])
-        history.undo(connection, project, answers.c.image_id.in_(found.keys() - said) & (answers.c.annotator == RULE))
+        history.undo(connection, project, [*found.keys() - said], lambda _, opinion: opinion.annotator == RULE)
         connection.execute(update(images).where(images.c.id.in_(found)).values(ruled=seen))
         if len(found) == _STEP_IMAGES:
             jobs.change(connection, job.id, run_after=time.time())

@@ -13,7 +13,7 @@ from whichnext.services.coordinator.catalog import encoders, records
 from whichnext.services.coordinator.catalog.records import Project, Record, Space
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
-from whichnext.services.coordinator.images import admission, pool, sources
+from whichnext.services.coordinator.images import pool, sources
 from whichnext.services.coordinator.vectors import spaces, stored_vectors
 from whichnext.services.coordinator.vectors.cluster_embedding import ClusterStep, Outcome
 from whichnext.shared.arrays import Array
@@ -79,8 +79,7 @@ def attach(connection: Connection, project: Project, key: str, found: Sequence[R
         start = spaces.append(connection, space, key, len(found))
         live = _still_waiting(connection, found)
         rows = [{"image": i.id, "stage": Stage.EMBEDDED, "row": start + n} for n, i in enumerate(found) if i.id in live]
-        if rows:
-            connection.execute(admission.UPDATE_IMAGE, rows)
+        pool.change(connection, rows)
         labelled = any(image.answer == Answer.LABELED for image in live.values())
         spaces.pool_changed(connection, project.id, added=len(rows), labelled=labelled)
 
@@ -179,5 +178,5 @@ def _fail(connection: Connection, failures: Sequence[tuple[Record, str]]) -> Non
     live = _still_waiting(connection, [image for image, _ in failures])
     if failures := [(image, error) for image, error in failures if image.id in live]:
         rows = [{"image": image.id, "stage": Stage.FAILED, "error": error} for image, error in failures]
-        connection.execute(admission.UPDATE_IMAGE, rows)
+        pool.change(connection, rows)
         jobs.add_errors(connection, [(live[image.id].job_id, image.name, error) for image, error in failures])

@@ -8,7 +8,7 @@ from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Space
 from whichnext.services.coordinator.db.schema import Stage, images, projects, shards, spaces
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images import pool, tallies
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import EncoderChoice, EncoderInfo
 from whichnext.shared.errors import NotFound
@@ -47,6 +47,7 @@ def begin(
     connection.execute(insert(spaces), values)
     again = {"stage": Stage.WAITING, "row": None, "error": None, "vector_digest": None}
     connection.execute(update(images).where(images.c.project_id == project_id).values(again))
+    tallies.all_waiting(connection, project_id)
     records.change(connection, project_id, rotation=None, problem=None)
     records.revise(connection, project_id)
     jobs.want_embedding(backend, connection, records.reload(connection, project_id))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection
 
 from whichnext.services.coordinator.access import quotas
 from whichnext.services.coordinator.auditing import auto_labels
@@ -13,7 +13,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import encoders, projects, records
 from whichnext.services.coordinator.catalog.records import Project, Record, Space
 from whichnext.services.coordinator.db.database import chunks
-from whichnext.services.coordinator.db.schema import Answer, Stage, images
+from whichnext.services.coordinator.db.schema import Answer, Stage
 from whichnext.services.coordinator.images import admission, pool
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.vectors import spaces
@@ -156,14 +156,13 @@ def enter(
         if settled:
             continue
         if image is None:
-            new.append({**pool.new_image(project.id, name), **values})
+            new.append({"name": name, **values})
         else:
             removed += image.row is not None
             changed.append({"image": image.id, "error": None, **values})
             labelled |= image.answer == Answer.LABELED
-    for statement, values_list in ((insert(images), new), (admission.UPDATE_IMAGE, changed)):
-        if values_list:
-            connection.execute(statement, values_list)
+    pool.add(connection, project.id, new)
+    pool.change(connection, changed)
     room.save(connection)
     if changed:
         auto_labels.replaced(connection, project.id, [values["image"] for values in changed])
