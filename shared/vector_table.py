@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from whichnext.shared.array_files import cut_short
 from whichnext.shared.arrays import Array
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.wire import Wire
@@ -41,4 +42,8 @@ class VectorReader:
         return result
 
     def _mapped(self, key: str) -> Array:
-        return self._maps.get(key, lambda: self._store.map_matrix(key))
+        matrix = self._maps.get(key, lambda: self._store.map_matrix(key))
+        if not cut_short(matrix):
+            return matrix
+        self._maps.evict(lambda cached: cached == key)
+        return self._store.map_matrix(key)

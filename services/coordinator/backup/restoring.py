@@ -11,6 +11,7 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, true, tuple_
 from sqlalchemy.exc import IntegrityError
 
+from whichnext.services.coordinator import pairing
 from whichnext.services.coordinator.backup import layout, references
 from whichnext.services.coordinator.backup.layout import Report
 from whichnext.services.coordinator.backup.references import Row
@@ -20,7 +21,7 @@ from whichnext.services.coordinator.catalog.projects import check_name
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import transfer
 from whichnext.services.coordinator.db.database import Database
-from whichnext.services.coordinator.db.schema import images, jobs, projects, shards
+from whichnext.services.coordinator.db.schema import images, jobs, projects, secrets, shards
 from whichnext.services.coordinator.detection import detectors
 from whichnext.services.coordinator.labelling import rules
 from whichnext.shared.errors import Conflict, Invalid, NotFound, WhichnextError, listing
@@ -170,7 +171,8 @@ def _put_rows(backup: Backup, target: Connection, new: Renumbering, as_they_are:
                 target.execute(insert(table), [moved(table, row) for row in page])
                 report("Copying rows", len(page))
         elif as_they_are:
-            for page in references.rows(backup.rows, table, true()):
+            travels = secrets.c.name != pairing.NAME if table is secrets else true()  # the target has its own store
+            for page in references.rows(backup.rows, table, travels):
                 keys = [tuple(row[column.name] for column in table.primary_key) for row in page]
                 target.execute(delete(table).where(tuple_(*table.primary_key).in_(keys)))
                 target.execute(insert(table), page)

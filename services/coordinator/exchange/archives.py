@@ -1,6 +1,7 @@
 """Zip files: written as a stream, under names that are safe to unpack anywhere."""
 
 import re
+import tempfile
 import time
 import unicodedata
 import zipfile
@@ -86,3 +87,8 @@ def find(archive: zipfile.ZipFile, name: str) -> IO[bytes] | None:
     if tops[0].file_size > limits.UPLOAD_BYTES:
         raise TooLarge(f"{name} unpacks to more than the limit of {limits.UPLOAD_BYTES // limits.MIB} MiB. Split it.")
     return zips.member(archive, tops[0])
+
+
+def scratch() -> IO[str]:
+    """In memory until it is large, so that labels can be exported from a full disk."""
+    return tempfile.SpooledTemporaryFile(16 * limits.MIB, "w+", encoding="utf-8", newline="\n")

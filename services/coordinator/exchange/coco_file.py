@@ -1,11 +1,10 @@
 """COCO, which knows no label for a whole picture: each is an annotation whose box is the picture."""
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO, Any
 
-from whichnext.services.coordinator.exchange import json_text
+from whichnext.services.coordinator.exchange import archives, json_text
 from whichnext.services.coordinator.exchange.rows import HUMAN, Snapshot
 from whichnext.services.coordinator.exchange.sheet import Foreign, Notes, Sheet, is_human
 
@@ -44,7 +43,7 @@ def write(snapshot: Snapshot) -> Iterator[str]:
 
     yield f'{{"info": {json_text.dumps({"description": snapshot.project})},\n"licenses": [],\n"categories": '
     yield from json_text.array({"id": number, "name": name, "supercategory": ""} for name, number in numbers.items())
-    with tempfile.TemporaryFile("w+") as sizes:
+    with archives.scratch() as sizes:
         yield ',\n"images": '
         yield from json_text.array(images(sizes))
         yield ',\n"annotations": '

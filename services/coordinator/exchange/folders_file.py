@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -35,7 +34,7 @@ def _members(snapshot: Snapshot) -> Iterator[Member]:
     top = Names(MANIFEST, CLASSES, MISSING)
     folders = {name: (f"{top.new(name)}/", Names()) for name in snapshot.classes}
     yield CLASSES, (f"{name}\n" for name in snapshot.classes)
-    with _scratch() as manifest, _scratch() as missing:
+    with archives.scratch() as manifest, archives.scratch() as missing:
         manifest.write(spreadsheet.lines([[*csv_file.header(snapshot), "files"]]))
         for row in snapshot.rows():
             paths = []
@@ -52,10 +51,6 @@ def _members(snapshot: Snapshot) -> Iterator[Member]:
             if text.tell():
                 text.seek(0)
                 yield name, text
-
-
-def _scratch() -> IO[str]:
-    return tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n")
 
 
 def _stem_and_suffix(image_id: str, data: bytes) -> tuple[str, str]:

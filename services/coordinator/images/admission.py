@@ -43,8 +43,7 @@ def rejected(name: str, error: str) -> Outcome:
 
 
 def keep_bytes(backend: Backend, project: Project, digest: str, data: bytes) -> None:
-    if not backend.store.renew(project.image_key(digest)):
-        backend.store.put(project.image_key(digest), data)
+    backend.store.keep(project.image_key(digest), data)
 
 
 def admit(

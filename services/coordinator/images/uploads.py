@@ -11,7 +11,7 @@ from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.shared import decoding, store
 from whichnext.shared.api.base import id_problem
 from whichnext.shared.api.pool import Outcome, Outcomes
-from whichnext.shared.errors import BadImage
+from whichnext.shared.errors import BadImage, DiskFull
 
 
 def add(
@@ -34,10 +34,16 @@ def add(
             return admission.rejected(name, str(error))
         arrival = Arrival(name, store.digest(data), len(data), file.read)
         admission.keep_bytes(backend, project, arrival.digest, data)
+        written.append(arrival.digest)
         return arrival
 
-    with ThreadPoolExecutor(4) as threads:  # most of the time goes to waiting for the disk
-        arrivals = list(threads.map(stored, files))
-    with backend.db.write() as connection:
-        outcomes = admission.admit(backend, connection, project.id, arrivals, replace=replace)
-        return receipt.keep(connection, Outcomes(items=outcomes))
+    written: list[str] = []
+    try:
+        with ThreadPoolExecutor(4) as threads:  # most of the time goes to waiting for the disk
+            arrivals = list(threads.map(stored, files))
+        with backend.db.write() as connection:
+            outcomes = admission.admit(backend, connection, project.id, arrivals, replace=replace)
+            return receipt.keep(connection, Outcomes(items=outcomes))
+    except DiskFull:
+        admission.erase_unused(backend, project, written)
+        raise

@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, select
 
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.background import jobs
+from whichnext.services.coordinator.background import jobs, repairs
 from whichnext.services.coordinator.catalog import encoders, records
 from whichnext.services.coordinator.catalog.records import Project, Record, Space
 from whichnext.services.coordinator.db import schema
@@ -19,7 +19,7 @@ from whichnext.services.coordinator.vectors.cluster_embedding import ClusterStep
 from whichnext.shared.arrays import Array
 from whichnext.shared.calls import in_calls
 from whichnext.shared.contracts.extraction import EmbedRequest, EncoderInfo
-from whichnext.shared.errors import BadImage, Conflict
+from whichnext.shared.errors import BadImage, Busy, Conflict, Down, Unavailable
 
 _STEP_SECONDS = 1.5
 _STEP_IMAGES = (16, 512)
@@ -129,9 +129,14 @@ class Embedder:
         backend, space = self._backend, project.space
         if not (found and space.info):
             return Outcome(None)
-        pairs = list(
-            zip(found, vectors_of(backend, space, space.info, loaders(project, found), urgent=False), strict=True)
-        )
+        try:
+            results = vectors_of(backend, space, space.info, loaders(project, found), urgent=False)
+        except Unavailable as error:
+            # One lost file must not hold up the rest for good.
+            if isinstance(error, Down | Busy) or not (lost := repairs.lost_uploads(backend, project, found)):
+                raise
+            return Outcome(None, failed=lost)
+        pairs = list(zip(found, results, strict=True))
         good = [(image, result) for image, result in pairs if not isinstance(result, str)]
         key = spaces.write_shard(backend, project, np.stack([vector for _, vector in good])) if good else None
         failed = [(image, result) for image, result in pairs if isinstance(result, str)]
