@@ -27,6 +27,8 @@ pillow_heif.register_heif_opener(thumbnails=False)
 Image.MAX_IMAGE_PIXELS = limits.PIXELS
 # `_opened` refuses these files itself.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# Pillow warns of damaged metadata in ever new words, and Python would remember each.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 
 
 def check_size(size: int) -> None:
@@ -58,10 +60,9 @@ def decode(data: bytes, min_side: int) -> Image.Image:
                 image = file.copy()
             profile = file.info.get("icc_profile")
             file.close()
-        if image.mode in ("I", "F"):
-            return _eight_bit_grey(image)
-        image = _opaque(_brightened(image) if deep_colour else image)
-        return _srgb(image, profile)
+            if image.mode in ("I", "F"):
+                return _eight_bit_grey(image)
+            return _srgb(_opaque(_brightened(image) if deep_colour else image), profile)
 
 
 def upright_size(data: bytes) -> tuple[int, int]:
@@ -95,11 +96,15 @@ def _opened(data: bytes) -> Iterator[ImageFile.ImageFile]:
         with Image.open(io.BytesIO(data), formats=FORMATS) as file:
             if file.width * file.height > limits.PIXELS:
                 raise BadImage(too_many)
+            if max(file.size) > limits.SIDE:
+                raise BadImage(f"A side of the image is over the limit of {limits.SIDE:,} pixels. Cut it up.")
             yield file
     except BadImage:
         raise
     except Image.DecompressionBombError:
         raise BadImage(too_many) from None
+    except MemoryError:
+        raise BadImage("The server has too little memory to decode this image. Scale it down.") from None
     except UnidentifiedImageError:
         raise BadImage(f"Not a readable image. Use one of: {', '.join(FORMATS)}.") from None
     except Exception as error:  # Pillow's readers raise nearly every built-in type on damaged files.

@@ -1,6 +1,5 @@
 """Errors as RFC 9457 problem documents."""
 
-import errno
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 
@@ -14,20 +13,15 @@ from starlette.requests import ClientDisconnect
 
 from whichnext.shared import logs
 from whichnext.shared.api.base import optional
-from whichnext.shared.errors import Busy, Unavailable, WhichnextError
+from whichnext.shared.errors import Busy, DiskFull, Unavailable, WhichnextError
+from whichnext.shared.files import NO_ROOM
 from whichnext.shared.options import explain
 
 MEDIA_TYPE = "application/problem+json"
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}} | {
-    kind.status: {"Retry-After": str(kind.retry_after)} for kind in (Busy, Unavailable)
+    kind.status: {"Retry-After": str(kind.retry_after)} for kind in (Busy, Unavailable, DiskFull)
 }
-
-
-class Malformed(WhichnextError):
-    """The request does not keep to HTTP, or to its own media type."""
-
-    status = 400
 
 
 class Problem(BaseModel):
@@ -65,8 +59,8 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(error.status_code, error.detail)
         case ClientDisconnect():
             return problem(400, "The request broke off. Send it again.")
-        case OSError(errno=errno.ENOSPC):
-            return problem(507, "The server's disk is full. Free some space and send the request again.")
+        case OSError() if error.errno in NO_ROOM:
+            return problem(DiskFull.status, str(DiskFull.under("the server's files")))
     return problem(500, "The service failed unexpectedly. Its log has the cause.")
 
 

@@ -15,8 +15,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 
 from whichnext.services.coordinator.images.admission import Upload
 from whichnext.shared import decoding, limits
-from whichnext.shared.errors import Invalid, TooLarge
-from whichnext.shared.http.problems import Malformed
+from whichnext.shared.errors import Invalid, Malformed, TooLarge
 
 _REMEDY = "Let your HTTP library write the form and its Content-Type, as `curl -F files=@cat.jpg` does."
 _FILE_NAME = re.compile(rb";\s*filename=", re.IGNORECASE)
