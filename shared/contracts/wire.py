@@ -19,7 +19,7 @@ def _array(value: object) -> Array:
 
 _ARRAY, _LONG_INTEGER = 1, 2
 
-Options = dict[str, JsonValue]
+Options = Annotated[dict[str, JsonValue], Field(fail_fast=True)]
 Task = Literal["single", "multi"]
 BOTH_TASKS: tuple[Task, ...] = ("single", "multi")
 WireArray = Annotated[Array, GetPydanticSchema(lambda *_: no_info_plain_validator_function(_array))]

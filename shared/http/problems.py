@@ -59,9 +59,14 @@ async def _answer(request: Request, error: Exception) -> JSONResponse:
             return problem(error.status_code, error.detail)
         case ClientDisconnect():
             return problem(400, "The request broke off. Send it again.")
-        case OSError() if error.errno in NO_ROOM:
-            return problem(DiskFull.status, str(DiskFull.under("the server's files")))
     return problem(500, "The service failed unexpectedly. Its log has the cause.")
+
+
+async def _answer_full_disk(request: Request, error: Exception) -> JSONResponse:
+    """After an error that reaches `_answer_last`, the server drops the connection."""
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return await _answer(request, DiskFull.under("the server's temporary files"))
+    raise error
 
 
 def _methods(request: Request) -> str:
@@ -82,4 +87,5 @@ async def _answer_last(request: Request, error: Exception) -> JSONResponse:
 def answer_with_problems(app: FastAPI) -> None:
     for kind in (WhichnextError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
+    app.add_exception_handler(OSError, _answer_full_disk)
     app.add_exception_handler(Exception, _answer_last)

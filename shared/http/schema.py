@@ -22,6 +22,7 @@ _PROBLEMS = {
     "415": "The route takes another media type.",
     "422": "A parameter or the body is wrong.",
     "429": "Every replica of a worker is full. Try again.",
+    "431": "The URL and headers are over their limit.",
     "500": "The service failed. Its log has the cause.",
     "503": "A worker, the database or the store does not answer. Try again.",
     "507": "The server's disk is full.",
@@ -74,4 +75,8 @@ def with_problems_and_tokens(document: Document) -> None:
 
 def _problem(status: str) -> Document:
     body = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {"description": _PROBLEMS[status], "content": body, "headers": _RETRY if status in ("429", "503") else {}}
+    return {
+        "description": _PROBLEMS[status],
+        "content": body,
+        "headers": _RETRY if status in ("429", "503", "507") else {},
+    }

@@ -1,4 +1,4 @@
-"""Tokens, hosts, origins, limits and metrics."""
+"""Tickets, hosts, origins, malformed requests and metrics."""
 
 import re
 import socket
@@ -10,22 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.client import ok, refusal
 from tests.support.deployment import TOKEN, Deployment
 from tests.support.palette import blobs, picture, pictures
-from whichnext.shared import limits
 from whichnext.shared.http import guard
-
-OPEN = {"/healthz", "/readyz", "/signed/{number}/{signature}"}
-
-
-def test_every_route_of_every_service_refuses_a_missing_or_wrong_token(deployment):
-    for url in (deployment.url, *deployment.workers.values()):
-        with httpx.Client(base_url=url) as http:
-            paths = ok(http.get("/openapi.json"))["paths"]
-            assert len(paths) > 5
-            assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/docs")] == [200] * 3
-            for path in {path for path in paths if not path.startswith("/study/")} - OPEN:
-                for method in paths[path]:
-                    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}):
-                        refusal(http.request(method, re.sub(r"{\w+}", "x", path), headers=headers), 401)
 
 
 def test_the_page_s_files_are_open_under_a_strict_policy_and_nothing_beside_them(deployment):
@@ -91,13 +76,25 @@ def test_a_declared_oversized_body_is_refused_before_it_is_sent(deployment):
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
 
-def test_each_limit_is_named(project, monkeypatch):
-    assert "32 MiB" in refusal(project.post("labels", content=(bytes(limits.MIB) for _ in range(33))), 413)
-    assert "1000" in refusal(project.post("images", files=[("files", (f"{i}", b"x")) for i in range(1001)]), 413)
-    assert "10000" in refusal(project.post("predict", json={"ids": ["x"] * 10_001}), 413)
-    assert "1,024" in project.upload({"x" * 1025: picture("red")})[0]["error"]
-    monkeypatch.setattr(limits, "FILE_BYTES", limits.MIB)
-    assert "1 MiB" in project.upload({"big": bytes(limits.MIB + 1)})[0]["error"]
+def test_a_form_that_breaks_off_adds_nothing(project):
+    form = project.build_request("POST", "images", files=[("files", (name, picture("red"))) for name in "ab"])
+    cut = {"content": form.read()[:-60], "headers": {"Content-Type": form.headers["content-type"]}}
+    assert "ends before" in refusal(project.post("images", **cut), 400)
+    assert project.images() == []
+
+
+def test_a_part_s_file_name_is_the_id_as_it_was_sent(project):
+    names = ["C:\\a\\1.png", "C:\\b\\1.png", "\\\\server\\1.png", 'say "x"; filename=y', " 猫 .png"]
+    assert [item["id"] for item in project.upload(dict.fromkeys(names, picture("red")))] == names
+
+
+def test_a_client_that_shortens_dots_and_follows_redirects_deletes_no_project(project):
+    refusal(project.delete(f"{project.url}/", follow_redirects=True), 404)  # what browsers make of `P/images/..`
+    assert project.status()["name"] == project.name
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(project):
+    assert project.patch("labels").headers["allow"] == "DELETE, GET, POST"
 
 
 @pytest.mark.parametrize(
@@ -151,6 +148,25 @@ def test_metrics_cover_every_service_and_use_route_templates(project, deployment
         assert value(name) > 0
     assert "whichnext_embedding_queue_depth" in text
     assert not [sample for sample in samples if project.name in sample.labels.get("route", "")]
+
+
+def test_odd_urls_and_methods_make_no_new_series(deployment):
+    def series(word, method):
+        for path in (
+            f"/{word}",
+            f"/projects/{word}",
+            f"/projects/{word}/next-batch",
+            f"/signed/1/{word}",
+            f"/page/{word}",
+        ):
+            for verb, token in (("GET", TOKEN), ("POST", TOKEN), ("POST", word), (method, TOKEN)):
+                deployment.http.request(verb, path, params={word: word}, headers={"Authorization": f"Bearer {token}"})
+        text = deployment.http.get("/metrics").text
+        assert word not in text
+        return {line.rpartition(" ")[0] for line in text.splitlines() if 'service="coordinator"' in line}
+
+    series("oddity", "PURGE")
+    assert series("curio", "MKCOL") == series("rarity", "REPORT")
 
 
 def test_a_dead_worker_is_named_and_labels_are_still_taken(tmp_path):

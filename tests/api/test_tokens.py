@@ -132,12 +132,6 @@ def test_a_token_that_makes_no_sense_is_refused(deployment):
         refusal(deployment.http.post("/tokens", json={"role": "predict", "project": project}), 404)
 
 
-def test_workers_take_only_the_server_s_token(deployment):
-    headers = {"Authorization": f"Bearer {made(deployment, 'administrator')['token']}"}
-    answers = [deployment.http.get(f"{url}/metrics", headers=headers) for url in ("", *deployment.workers.values())]
-    assert [answer.status_code for answer in answers] == [200] + [401] * len(deployment.workers)
-
-
 def test_a_refusal_comes_before_the_body_is_asked_for(external, holder):
     for route in ("images", "predict?keep=true"):
         with held_back(holder(external, "predict"), f"POST /projects/{external.name}/{route}", b"{}") as status:

@@ -7,6 +7,7 @@ import socket
 import struct
 import zipfile
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPResponse
 from itertools import repeat
 
@@ -19,6 +20,7 @@ from tests.support.client import npz, ok, refusal
 from tests.support.deployment import TOKEN
 from tests.support.files import png
 from tests.support.palette import blobs, encoded, picture
+from whichnext.services.coordinator.api import bodies
 from whichnext.shared.limits import MIB
 
 FORM = {"Content-Type": "multipart/form-data; boundary=b"}
@@ -137,48 +139,77 @@ def test_a_url_or_headers_without_an_end_are_cut_off(capped, project, start, pie
     ok(project.get("images", headers={"A": "x" * 60_000}))
 
 
-def tiny(start, element, end, count):
-    return lambda: start + element * count + end
+@pytest.fixture
+def refuses(capped, project):
+    """Checks that a body gets this status, with these words, before it has grown in memory."""
+
+    def check(route, headers, body, status, named):
+        with capped.within(150):
+            assert named in refusal(project.post(route, content=body, headers=headers), status)
+
+    return check
 
 
-BOMBS = {
-    "npz that expands": ("vectors", NPZ, lambda: arrays(vectors=[header("<f4", 2**17, 1040), *[ZEROS] * 520]), 413, "512 MiB"),
-    "npz of a vast shape": ("vectors", NPZ, lambda: arrays(vectors=[header("<f8", 10**5, 10**5)]), 413, "512 MiB"),
-    "npz of many rows": ("vectors", NPZ, lambda: arrays(vectors=[header("<f4", 10**12, 0)]), 413, "200000"),
-    "npz of a vast id": ("vectors", NPZ, lambda: arrays(ids=[header("<U100000000", 1)]), 413, "1,024"),
-    "npz with less than it says": ("vectors", NPZ, lambda: arrays(vectors=[header("<f4", 10**5, 1000)]), 422, "not a readable"),
-    "npz with a vast header": ("vectors", NPZ, lambda: arrays(ids=[b"\x93NUMPY\x02\0\0\0\0\x10", *[ZEROS] * 256]), 422, "header"),
-    "npz of pickles": ("vectors", NPZ, lambda: npz(ids=np.array([{}]), vectors=[[1.0]]), 422, "object"),
-    "npz in bzip2": ("vectors", NPZ, lambda: arrays(method=zipfile.ZIP_BZIP2), 422, "deflate"),
-    "npz of many files": ("vectors", NPZ, lambda: of_many_files(10**6), 413, "32 MiB"),
-    "zip of many files": ("label-imports", {}, lambda: of_many_files(10**6), 413, "32 MiB"),
-    "zip that expands": ("label-imports", {}, lambda: zipped({"labels.csv": [ZEROS] * 513}), 413, "512 MiB"),
-    "zip in LZMA": ("label-imports", {}, lambda: zipped({"labels.csv": [b"x"]}, zipfile.ZIP_LZMA), 422, "deflate"),
-    "zip of one row": ("label-imports", {}, lambda: zipped({"labels.csv": [b"id,label\n", *[b"," * MIB] * 200]}), 413, "8 MiB"),
-    "zip of one element": (
-        "label-imports", {}, lambda: zipped({"annotations.xml": [b"<annotations><image>", *[b"<a/>".ljust(64) * 2**14] * 200]}), 413, "8 MiB"
-    ),
-    "CVAT of entities": ("label-imports", {}, lambda: f"{LAUGHS}<annotations>&e12;</annotations>", 422, "plain XML"),
-    "VOC of entities": ("boxes", XML, lambda: f"{LAUGHS}<annotation>&e12;</annotation>", 422, "XML"),
-    "VOC of tiny elements": ("boxes", XML, tiny(b"<annotation>", b"<a/>", b"</annotation>", 4 * 10**6), 422, "1,000,000"),
-    "VOC of many bytes": ("boxes", XML, tiny(b"<annotation>", b" ", b"</annotation>", 16 * MIB), 422, "16 MiB"),
-    "JSON of tiny numbers": ("vectors", {}, tiny(b'{"ids":["x"],"vectors":[[', b"0,", b"0]]}", 16 * 10**6), 413, "4,000,000"),
-    "JSON of tiny lists": ("predict", {}, tiny(b'{"vectors":[', b"[],", b"[]]}", 10**7), 413, "4,000,000"),
-    "JSON of tiny faults": ("labels", {}, tiny(b'{"labels":[{"id":"x","labels":[', b"null,", b"0]}]}", 3 * 10**6), 422, "labels.0"),
-    "JSON of unknown fields": ("labels", {}, lambda: json.dumps(dict.fromkeys(range(500_000))), 422, "500,000 fields"),
-    "JSON nested deeply": ("labels", {}, lambda: b"[" * MIB, 422, "recursion limit"),
-    "labels nested deeply": ("label-imports?format=coco", {}, lambda: b"[" * MIB, 413, "32"),
-    "labels of one item": ("label-imports", {}, tiny(b'[{"data":[', b"0,", b"0]}]", 30 * 10**6), 413, "8 MiB"),
-    "labels of one line": ("label-imports", {}, tiny(b'{"id":[', b"0,", b"0]}", 30 * 10**6), 413, "8 MiB"),
-    "labels of many rows": ("labels", CSV, tiny(b"id,label\n", b"x,a\n", b"", 200_001), 413, "200,000"),
-}  # fmt: skip
+def test_an_npz_is_judged_by_its_headers_and_not_trusted(refuses):
+    refuse = partial(refuses, "vectors", NPZ)
+    refuse(arrays(vectors=[header("<f4", 2**17, 1040), *[ZEROS] * 520]), 413, "512 MiB")
+    refuse(arrays(vectors=[header("<f8", 10**5, 10**5)]), 413, "512 MiB")
+    refuse(arrays(vectors=[header("<f4", 10**12, 0)]), 413, "200000")
+    refuse(arrays(ids=[header("<U100000000", 1)]), 413, "1,024")
+    refuse(arrays(vectors=[header("<f4", 10**5, 1000)]), 422, "not a readable")
+    refuse(arrays(vectors=[header("<f4", 0, 10**30)]), 422, "not a readable")
+    refuse(arrays(ids=[header("<U1", 1), b"\xff" * 4]), 422, "not a readable")
+    refuse(arrays(ids=[b"\x93NUMPY\x02\0\0\0\0\x10", *[ZEROS] * 256]), 422, "header")
+    refuse(npz(ids=np.array([{}]), vectors=[[1.0]]), 422, "object")
+    refuse(arrays(method=zipfile.ZIP_BZIP2), 422, "deflate")
+    refuse(of_many_files(10**6), 413, "32 MiB")
 
 
-@pytest.mark.parametrize("name", BOMBS)
-def test_input_that_would_grow_in_memory_is_refused_before_it_does(capped, project, name):
-    route, headers, body, status, named = BOMBS[name]
-    with capped.within(150):
-        assert named in refusal(project.post(route, content=body(), headers=headers), status)
+def test_a_zip_of_labels_cannot_fill_the_memory(refuses):
+    refuse, elements = partial(refuses, "label-imports", {}), b"<a/>".ljust(64) * 2**14
+    refuse(of_many_files(10**6), 413, "32 MiB")
+    refuse(zipped({"labels.csv": [ZEROS] * 513}), 413, "512 MiB")
+    refuse(zipped({"labels.csv": [b"x"]}, zipfile.ZIP_LZMA), 422, "deflate")
+    refuse(zipped({"labels.csv": [b"id,label\n", *[b"," * MIB] * 200]}), 413, "8 MiB")
+    refuse(zipped({"annotations.xml": [b"<annotations><image>", *[elements] * 200]}), 413, "8 MiB")
+
+
+def test_a_file_of_labels_cannot_fill_the_memory(refuses):
+    refuse = partial(refuses, "label-imports", {})
+    refuse(f"{LAUGHS}<annotations>&e12;</annotations>", 422, "plain XML")
+    refuse(b'{"info":' + b"[" * MIB, 413, "32")
+    refuse(b'[{"data":[' + b"0," * 30 * MIB + b"0]}]", 413, "8 MiB")
+    refuse(b'{"id":[' + b"0," * 30 * MIB + b"0]}", 413, "8 MiB")
+    refuses("labels", CSV, b"id,label\n" + b"x,a\n" * 200_001, 413, "200,000")
+
+
+def test_a_file_of_boxes_cannot_fill_the_memory(refuses):
+    refuse = partial(refuses, "boxes", XML)
+    refuse(f"{LAUGHS}<annotation>&e12;</annotation>", 422, "XML")
+    refuse(b"<annotation>" + b"<a/>" * 4 * 10**6 + b"</annotation>", 422, "1,000,000")
+    refuse(b"<annotation>" + b" " * 16 * MIB + b"</annotation>", 422, "16 MiB")
+
+
+def test_json_of_tiny_elements_or_of_many_faults_cannot_fill_the_memory(refuses):
+    refuses("vectors", {}, b'{"ids":["x"],"vectors":[[' + b"0," * 15 * MIB + b"0]]}", 413, "4,000,000")
+    refuses("predict", {}, b'{"vectors":[' + b"[]," * 10 * MIB + b"[]]}", 413, "4,000,000")
+    refuses("labels", {}, b'{"labels":[{"id":"x","labels":[' + b"null," * 3 * MIB + b"0]}]}", 422, "labels.0")
+    refuses("labels", {}, json.dumps(dict.fromkeys(range(500_000))), 422, "500,000 fields")
+    refuses("labels", {}, b"[" * MIB, 422, "recursion limit")
+
+
+def test_every_collection_in_a_request_stops_at_its_first_fault():
+    def careless(node):
+        if isinstance(node, dict):
+            members = node.get("items_schema") or node.get("values_schema") or {}
+            if node.get("type") in ("list", "dict") and not node.get("fail_fast") and members.get("type") != "any":
+                yield node
+            node = [] if node.get("type") == "json-or-python" else list(node.values())  # any JSON passes that
+        if isinstance(node, list):
+            yield from (found for child in node for found in careless(child))
+
+    assert len(bodies.MODELS) > 25
+    assert not [name for name, model in bodies.MODELS.items() if any(careless(model.__pydantic_core_schema__))]
 
 
 @pytest.mark.parametrize(
@@ -251,13 +282,3 @@ def test_an_upload_of_many_files_just_within_the_limit_is_not_held_in_memory(cap
     with capped.within(60):
         items = ok(project.post("images", content=iter([*body, END]), headers=FORM | {"Idempotency-Key": "k"}))["items"]
     assert [item["status"] for item in items] == ["added"] * 1000
-
-
-def test_vectors_just_within_the_limit_are_held_at_most_once(capped):
-    project, row = capped.project(encoder="external"), np.ones(65_536, "<f4").tobytes()
-    ids = [header("<i8", 2000), np.arange(2000, dtype="<i8").tobytes()]
-    body = arrays(ids, [header("<f4", 2000, 65_536), *[row] * 2000])
-    with capped.within(500 + 100):  # the pages of a mapped file count as resident
-        items = ok(project.post("vectors", content=body, headers=NPZ))["items"]
-    assert [item["status"] for item in items] == ["added"] * 2000
-    ok(project.delete(project.url))

@@ -1,4 +1,4 @@
-"""Every route under generated and hostile input: no 5xx, nothing logged as a failure, and answers as the schema says."""
+"""Every route under generated and hostile input: no 5xx, no logged failure, and answers as the schema says."""
 
 import json
 import logging
@@ -19,7 +19,9 @@ from schemathesis.specs.openapi import checks
 from tests.robustness import EFFORT, SEED, examples
 from tests.robustness.world import World
 from tests.support.client import ok, refusal
-from tests.support.deployment import TOKEN, Deployment, serving
+from tests.support.deployment import TOKEN, WORKERS, Deployment, administrator, serving
+from whichnext import wiring
+from whichnext.shared.settings import Settings
 
 CHECKS = [
     schemathesis.checks.not_a_server_error,
@@ -121,6 +123,16 @@ def test_every_route_succeeds_with_the_answer_that_the_schema_describes(run, at_
     assert run.statuses.total() > 80
 
 
+def test_a_project_s_token_reaches_nothing_of_another_s_by_its_id(run):
+    other = run.world.deployment.project(encoder="external")
+    token = ok(other.post(f"{other.server}/tokens", json={"role": "administrator", "project": other.name}))["token"]
+    for action, operation in run.operations():
+        if re.search("{(id|study|name)}", operation.path):
+            path = run.world.samples(action)[0].path | {"project": other.name}
+            refusal(run.send(operation, path, json={"n": 1}, headers={"Authorization": f"Bearer {token}"}), 404)
+    assert run.statuses[404] > 12
+
+
 def with_a_hole(value):
     """`value`, once for each of its members, first items and keys, with HOLE in that one's place."""
     if isinstance(value, dict):
@@ -198,8 +210,12 @@ def test_what_schemathesis_makes_of_the_schema_is_answered_as_the_schema_says(ru
     assert run.statuses[200] > run.statuses[404]
 
 
-def test_a_worker_refuses_what_is_not_its_message(deployment):
-    for url in deployment.workers.values():
-        for path, operations in ok(deployment.http.get(f"{url}/openapi.json"))["paths"].items():
-            for body in (b"", b"\xc1", b"\x90", b"\x81\x90\x01", b"\xd4\x01x", b"\x91" * 5000) * ("post" in operations):
-                refusal(deployment.http.post(url + path, content=body), 422)
+@pytest.mark.parametrize("service", WORKERS)
+def test_a_worker_refuses_what_is_not_its_message(tmp_path, service):
+    app = wiring.service_app(service, Settings(data=tmp_path, cache=tmp_path, token=TOKEN))
+    calls = [path for path, operations in app.openapi()["paths"].items() if "post" in operations]
+    assert len(calls) > 2
+    with serving(app) as url, administrator(url) as http:
+        for path in calls:
+            for body in (b"", b"\xc1", b"\x90", b"\x81\x90\x01", b"\xd4\x01x", b"\x91" * 5000):
+                refusal(http.post(path, content=body), 422)

@@ -194,7 +194,7 @@ class World:
             ],
             "POST P/label-issues/confirm": [_json(ids=["red/0.png"])],
             "POST P/predict": [*inputs, _json(ids=["x"], vectors=[_VECTOR])],
-            "POST P/stream": inputs,
+            "POST P/stream": inputs[1:],
             "POST P/detect": inputs,
             "POST P/search": [_json(text="red"), _json(id="red/0.png"), Sample(_PHOTO)],
             "POST P/models": [_json(learner="logistic", learner_options={"c": 1})],

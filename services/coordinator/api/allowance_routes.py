@@ -1,13 +1,12 @@
 """A project's roots and quotas."""
 
-from fastapi import APIRouter
-
 from whichnext.services.coordinator.access import allowances
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.shared.api.allowances import Allowance
 
-router = APIRouter(prefix="/allowance", tags=["projects"])
+router = Router(prefix="/allowance", tags=["projects"])
 
 
 @router.get("")

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query
+from fastapi import Path, Query
 
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.auditing import audits, settling
 from whichnext.shared.api.audits import Audit, AuditList, AuditRequest, ErrorBound, Extension
 
-router = APIRouter(prefix="/audits", tags=["audits"])
+router = Router(prefix="/audits", tags=["audits"])
 
 AuditId = Annotated[int, Path(alias="id", ge=1, lt=2**63)]
 

@@ -113,13 +113,14 @@ def _json(data: bytes) -> object:
 
 
 async def _feed(request: Request, write: Callable[[bytes], object]) -> None:
-    """In pieces that are worth the way to a thread."""
+    """In pieces that are worth the way to a thread. What is left over is not."""
     piece = bytearray()
     async for chunk in request.stream():
         piece += chunk
-        if piece and (len(piece) >= limits.MIB or not chunk):  # the last chunk is empty
+        if len(piece) >= limits.MIB:
             await run_in_threadpool(write, bytes(piece))
             piece.clear()
+    write(bytes(piece))
 
 
 async def _spooled(request: Request, spool: IO[bytes], field: str | None) -> list[Upload] | None:

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.detection import boxes, detections, detectors
 from whichnext.shared import limits
 from whichnext.shared.api.detection import (
@@ -22,7 +23,7 @@ from whichnext.shared.api.detection import (
 )
 from whichnext.shared.api.pool import Job
 
-router = APIRouter(tags=["detection"])
+router = Router(tags=["detection"])
 
 _XML = ("application/xml", "text/xml")
 

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from whichnext.services.coordinator.api.bodies import ANY_FILE, CSV, JSON, MULTIPART, Body, OneFile, content_of, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.exchange import export, intake, model_file
 from whichnext.services.coordinator.exchange.formats import FORMATS
 from whichnext.services.coordinator.models import bulk_predictions
@@ -16,7 +17,7 @@ from whichnext.shared.api.models import BulkPrediction
 from whichnext.shared.api.pool import Job
 from whichnext.shared.http.schema import gives
 
-router = APIRouter(tags=["exchange"])
+router = Router(tags=["exchange"])
 
 ImportOptions = Annotated[LabelImportOptions, Query()]
 

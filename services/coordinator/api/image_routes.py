@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import IO, Annotated
 
-from fastapi import APIRouter, Path, Query, Response
+from fastapi import Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.images import admission, browsing, imports, sources, uploads
 from whichnext.services.coordinator.vectors import stored_vectors, supplied_vectors
@@ -20,8 +21,8 @@ from whichnext.shared.errors import UnsupportedMedia
 from whichnext.shared.http.guard import SIGNED_PREFIX
 from whichnext.shared.http.schema import gives
 
-top = APIRouter(tags=["images"])
-router = APIRouter(tags=["images"])
+top = Router(tags=["images"])
+router = Router(tags=["images"])
 
 IdInPath = Annotated[str, Path(alias="id")]
 IdInQuery = Annotated[str, Query(alias="id")]

@@ -2,13 +2,12 @@
 
 import io
 
-from fastapi import APIRouter
-
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import CSV, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.exchange_routes import ImportOptions
 from whichnext.services.coordinator.api.image_routes import IdInPath, IdInQuery
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.exchange import intake
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history, labels
@@ -18,7 +17,7 @@ from whichnext.shared.api.exchange import LabelImport
 from whichnext.shared.api.labelling import Batch, BatchRequest, LabelHistory, Labels, Leases, Release, Renewal
 from whichnext.shared.errors import Invalid
 
-router = APIRouter(tags=["labelling"])
+router = Router(tags=["labelling"])
 
 
 @router.post("/next-batch", openapi_extra=takes(BatchRequest, required=False))

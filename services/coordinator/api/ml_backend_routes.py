@@ -1,13 +1,12 @@
 """Label Studio's ML-backend protocol. It calls `health` and `setup` before every task, so both stay cheap."""
 
-from fastapi import APIRouter
-
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.platforms import ml_backend
 from whichnext.shared.http.guard import BASIC_PREFIX
 
-top = APIRouter(prefix=BASIC_PREFIX + "{project}", tags=["Label Studio"])
+top = Router(prefix=BASIC_PREFIX + "{project}", tags=["Label Studio"])
 
 
 @top.get("/health")

@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.models import predictions, versions
 from whichnext.services.coordinator.selection import stream
 from whichnext.shared.api.models import PredictInput, Predictions, Serving, TrainRequest, VersionInfo, VersionList
 
-router = APIRouter(tags=["models"])
+router = Router(tags=["models"])
 
 Version = Annotated[int | None, Query(ge=1, lt=2**31)]
 TopK = Annotated[int | None, Query(ge=1, description="How many classes `scores` lists; by default all.")]

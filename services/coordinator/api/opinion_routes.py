@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.labelling import opinions
 from whichnext.shared import limits
 from whichnext.shared.api.labelling import AnnotatorList, Disagreements
 
-router = APIRouter(tags=["labelling"])
+router = Router(tags=["labelling"])
 
 
 @router.get("/disagreements")

@@ -3,11 +3,12 @@
 from typing import Annotated
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import MULTIPART, Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.inspection import pool_map, progress, search
 from whichnext.services.coordinator.selection import grid
 from whichnext.shared.api.overview import (
@@ -23,7 +24,7 @@ from whichnext.shared.api.overview import (
 )
 from whichnext.shared.http.guard import Access
 
-router = APIRouter(tags=["overview"])
+router = Router(tags=["overview"])
 
 
 @router.get("/progress")

@@ -3,17 +3,18 @@
 from functools import cache
 from pathlib import Path
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 
 from whichnext.services.coordinator.access import allowances
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.images import folder_listing
 from whichnext.shared.api.overview import FolderList
 from whichnext.shared.errors import NotFound
 from whichnext.shared.http.guard import PAGE_PREFIX, STUDY_PATH
 
-top = APIRouter()
+top = Router()
 
 _FOLDER = Path(__file__).parent.parent / "page"
 # Not from `mimetypes`: a Windows registry may call a script plain text, which a browser then refuses to run.

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Annotated, TypeVarTuple
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 
 from whichnext.services.coordinator.api import permissions
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import Call, ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog import class_edits, classes, encoders, projects, records
@@ -27,8 +28,8 @@ from whichnext.shared.contracts.wire import Catalog, Nothing
 
 Names = TypeVarTuple("Names")
 
-top = APIRouter(tags=["projects"])
-router = APIRouter(prefix="/classes", tags=["classes"])
+top = Router(tags=["projects"])
+router = Router(prefix="/classes", tags=["classes"])
 
 
 @top.get("/projects")

@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import Query
 from pydantic import AwareDatetime
 
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
 from whichnext.services.coordinator.api.image_routes import IdInQuery
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.inspection import duplicates, label_issues, novel
 from whichnext.services.coordinator.selection.working_set import Filter
 from whichnext.shared import limits
@@ -15,7 +16,7 @@ from whichnext.shared.api.labelling import Accepted
 from whichnext.shared.api.pool import ImagePage
 from whichnext.shared.api.quality import Confirmation, Duplicates, LabelIssues, NovelImages
 
-router = APIRouter(tags=["quality"])
+router = Router(tags=["quality"])
 
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE)]
 GroupCursor = Annotated[str | None, Query(pattern=r"^([0-9]{1,18}-[0-9]{1,18})?$")]

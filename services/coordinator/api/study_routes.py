@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Response
+from fastapi import Path, Response
 
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.study import studies, study_turns
 from whichnext.shared.api.studies import Guess, Invitation, Joining, Study, StudyList, StudyRequest, Turns
 from whichnext.shared.http.guard import STUDY_PATH
 from whichnext.shared.http.schema import gives
 
-top = APIRouter(prefix=STUDY_PATH + "/{key}", tags=["studies"])
-router = APIRouter(prefix="/studies", tags=["studies"])
+top = Router(prefix=STUDY_PATH + "/{key}", tags=["studies"])
+router = Router(prefix="/studies", tags=["studies"])
 
 PersonKey = Annotated[str, Path(pattern="^[0-9a-f]{32}$", description="Random, and kept by the participant.")]
 

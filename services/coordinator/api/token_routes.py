@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 
 from whichnext.services.coordinator.access import tokens
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.shared.api.tokens import Identity, NewToken, TokenList, TokenRequest
 
-top = APIRouter(tags=["tokens"])
+top = Router(tags=["tokens"])
 
 
 @top.get("/whoami")

@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import Path
 
 from whichnext.services.coordinator.api.bodies import Body, takes
 from whichnext.services.coordinator.api.call import ThisCall
+from whichnext.services.coordinator.api.routing import Router
 from whichnext.services.coordinator.platforms import connections, subscriptions
 from whichnext.shared.api.platforms import (
     Digests,
@@ -18,7 +19,7 @@ from whichnext.shared.api.platforms import (
     WebhookList,
 )
 
-router = APIRouter(tags=["platforms"])
+router = Router(tags=["platforms"])
 
 
 @router.post("/webhooks", status_code=201, openapi_extra=takes(Subscribe))
