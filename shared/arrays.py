@@ -52,6 +52,14 @@ def shared_start(a: Array, b: Array) -> int:
     return int(np.append((a[:count] == b[:count]).all(axis=1), False).argmin())
 
 
+def true_columns(marks: Array) -> list[list[int]]:
+    """For each row, the columns that are marked."""
+    found: list[list[int]] = [[] for _ in marks]
+    for row, column in np.argwhere(marks).tolist():
+        found[row].append(column)
+    return found
+
+
 def largest(values: Array, count: int) -> Array:
     """Positions of the `count` largest values, largest first; ties keep their order."""
     return np.argsort(-values, kind="stable")[:count]

@@ -26,7 +26,7 @@ def advice(connection: Connection, project: Project, counts: Counts) -> Advice:
     found = Findings.model_validate(audit.findings) if audit else None
     if audit and found and found.state == "open":
         waiting = sum(audit.looks) - found.labeled - found.skipped
-        return _keep(f"Audit {audit.id} is open: label its {waiting:,} remaining images, which come first.")
+        return _keep(f"Audit {audit.number} is open: label its {waiting:,} remaining images, which come first.")
     if not counts.images:
         return _keep("There are no images yet. Add some.")
     if not left and not counts.auto:
@@ -75,7 +75,7 @@ def _before_auditing(
     if audit and not counts.auto:
         then = select(versions.c.labels).where(versions.c.project_id == project.id, versions.c.number == audit.version)
         if counts.labeled < _RETRY_GROWTH * (connection.execute(then).scalar_one() + sum(audit.looks)):
-            return _keep(f"Audit {audit.id} certified no labels. Its note says whether extending it would.")
+            return _keep(f"Audit {audit.number} certified no labels. Its note says whether extending it would.")
     size, work = _plan(
         tuple(trend.confidence), round(unlabelled, 2 - len(str(unlabelled))), audit.max_error if audit else MAX_ERROR
     )

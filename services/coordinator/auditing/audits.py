@@ -3,17 +3,15 @@
 import time
 
 import numpy as np
-from sqlalchemy import Connection, delete, insert, literal, select, update
+from sqlalchemy import Connection, insert, select, update
 
-from whichnext.services.coordinator.auditing import auto_labels, bounds, findings, planning, sample
+from whichnext.services.coordinator.auditing import bounds, findings, planning, sample, settling
 from whichnext.services.coordinator.auditing.sample import Frame
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
-from whichnext.services.coordinator.db.audit_tables import audit_images, audits
-from whichnext.services.coordinator.db.schema import Answer, Stage, images
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.db.audit_tables import audits
 from whichnext.services.coordinator.models import versions
 from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
@@ -30,31 +28,25 @@ def start(
     if request.per_tag and project.config.task != "multi":
         raise Invalid("`per_tag` is for projects whose task is 'multi'. Leave it out.")
     version = None if project.pinned else trainer.version(project, complete=True)
-    with backend.db.write() as connection:
+    with backend.db.read() as connection:
         project = records.reload(connection, project.id)
         version = versions.numbered(connection, project, project.pinned) if project.pinned else version
         _check_can_start(connection, project, version, request)
-        assert version is not None
-        unlabelled = pool.at(project.id, Stage.EMBEDDED) & images.c.answer.in_((Answer.NONE, Answer.AUTO))
-        if not (population := pool.count(connection, unlabelled)):
-            raise Conflict("There is no embedded image without a label, so there is nothing to audit.")
-        values = {
-            "project_id": project.id,
-            "version": version.number,
-            "class_ids": [project.classes[name] for name in version.classes],
-            "rare_column": version.classes.index(request.rare_class) if request.rare_class else None,
-            "population": population,
-            "looks": [min(request.n, population)],
-            **request.model_dump(include={"max_error", "per_tag"}),
-        }
-        created = insert(audits).values(**values, findings={}, changes=0, settled=0, created_at=time.time())
-        audit = connection.execute(created.returning(audits)).one()
-        members = select(literal(audit.id), images.c.id, images.c.row).where(unlabelled)
-        connection.execute(insert(audit_images).from_select(("audit_id", "image_id", "row"), members))
-        frozen = (schema.versions.c.project_id == project.id) & (schema.versions.c.number == version.number)
-        connection.execute(update(schema.versions).where(frozen).values(kept=True))
-        sample.outdate(connection, project.id, audits.c.id == audit.id)
-        return receipt.keep(connection, describe(connection, project, audit))
+    assert version is not None
+    # It has no number, and so does not count, until its population is whole. If that fails, the job clears it away.
+    with settling.turn(backend, project):
+        audit = _unnumbered(backend, project, version, request)
+        population = sample.enrol(backend, project, version, audit, request.n)
+        with backend.db.write() as connection:
+            project = records.reload(connection, project.id)
+            _check_can_start(connection, project, version, request)
+            if not population:
+                raise Conflict("There is no embedded image without a label, so there is nothing to audit.")
+            number = project.last_audit + 1
+            records.change(connection, project.id, last_audit=number)
+            whole = {"number": number, "population": population, "looks": [min(request.n, population)]}
+            connection.execute(update(audits).where(audits.c.id == audit.id).values(whole))
+            return receipt.keep(connection, describe(connection, project, one(connection, project, number)))
 
 
 def extend(
@@ -63,7 +55,7 @@ def extend(
     with backend.db.write() as connection:
         audit, newest = one(connection, project, audit_id), sample.newest(connection, project.id)
         if newest and newest.id != audit.id:
-            raise Conflict(f"Audit {newest.id} is newer. Extend that one, or delete it first.")
+            raise Conflict(f"Audit {newest.number} is newer. Extend that one, or delete it first.")
         if not _is_done(audit):
             raise Conflict("This audit is still open. Label its images first.")
         if not (left := audit.population - sum(audit.looks)) or len(audit.looks) == len(bounds.RISKS):
@@ -77,25 +69,24 @@ def extend(
 def discard(backend: Backend, project: Project, audit_id: int, receipt: Receipt = NO_RECEIPT) -> None:
     """Its automatic labels go, and those of the audit before it return. People's labels stay."""
     with backend.db.write() as connection:
-        connection.execute(delete(audits).where(audits.c.id == one(connection, project, audit_id).id))
-        receipt.keep(connection, None)
-        # Withdrawn in this transaction, since no audit may be left whose job would do it.
-        auto_labels.withdraw_all(connection, project.id)
+        audit = one(connection, project, audit_id)
+        connection.execute(update(audits).where(audits.c.id == audit.id).values(number=None))
         sample.outdate(connection, project.id)
+        receipt.keep(connection, None)
+    settling.settle(backend, project)
 
 
 def one(connection: Connection, project: Project, audit_id: int) -> Record:
     if audit := connection.execute(
-        select(audits).where(audits.c.id == audit_id, audits.c.project_id == project.id)
+        select(audits).where(audits.c.number == audit_id, audits.c.project_id == project.id)
     ).first():
         return audit
     raise NotFound(f"This project has no audit {audit_id}. GET audits lists them.")
 
 
 def every(connection: Connection, project: Project) -> AuditList:
-    found = connection.execute(
-        select(audits).where(audits.c.project_id == project.id).order_by(audits.c.id.desc()).limit(20)
-    )
+    numbered = select(audits).where(audits.c.project_id == project.id, audits.c.number.is_not(None))
+    found = connection.execute(numbered.order_by(audits.c.id.desc()).limit(20))
     return AuditList(items=[describe(connection, project, audit) for audit in found.all()])
 
 
@@ -105,7 +96,7 @@ def describe(connection: Connection, project: Project, audit: Record, wanted: fl
     more, note = _outlook(connection, project, audit, found, wanted or audit.max_error)
     return Audit(
         **vars(found),
-        id=audit.id,
+        id=audit.number,
         model_version=audit.version,
         n=sum(audit.looks),
         population=audit.population,
@@ -121,7 +112,28 @@ def describe(connection: Connection, project: Project, audit: Record, wanted: fl
 def guarantee(audit: Record) -> str:
     words = f"At most {100 * audit.max_error:g}% error{' for each tag' if audit.per_tag else ''}, at 95% confidence"
     silent = audit.findings.get("unmeasured")
-    return f"{words} (audit {audit.id})." + (f" The bound does not speak for: {tags_cell(silent)}" if silent else "")
+    return f"{words} (audit {audit.number})." + (
+        f" The bound does not speak for: {tags_cell(silent)}" if silent else ""
+    )
+
+
+def _unnumbered(backend: Backend, project: Project, version: Record, request: AuditRequest) -> Record:
+    with backend.db.write() as connection:
+        project = records.reload(connection, project.id)
+        _check_can_start(connection, project, version, request)
+        values = {
+            "project_id": project.id,
+            "version": version.number,
+            "class_ids": [project.classes[name] for name in version.classes],
+            "rare_column": version.classes.index(request.rare_class) if request.rare_class else None,
+            **request.model_dump(include={"max_error", "per_tag"}),
+        }
+        blank = {"population": 0, "looks": [], "findings": {}, "changes": 0, "settled": 0, "created_at": time.time()}
+        audit = connection.execute(insert(audits).values(values | blank).returning(audits)).one()
+        frozen = (schema.versions.c.project_id == project.id) & (schema.versions.c.number == version.number)
+        connection.execute(update(schema.versions).where(frozen).values(kept=True))
+        sample.outdate(connection, project.id, audits.c.id == audit.id)
+        return audit
 
 
 def _is_done(audit: Record) -> bool:
@@ -130,7 +142,7 @@ def _is_done(audit: Record) -> bool:
 
 def _check_can_start(connection: Connection, project: Project, version: Record | None, request: AuditRequest) -> None:
     if (last := sample.newest(connection, project.id)) and not _is_done(last):
-        raise Conflict(f"Audit {last.id} is still open. Label its images, or DELETE it.")
+        raise Conflict(f"Audit {last.number} is still open. Label its images, or DELETE it.")
     if version is None or not version.can_predict:
         raise Conflict(versions.NOTHING_TO_GO_ON)
     same = (version.space_id, version.task) == (project.space.id, project.config.task)

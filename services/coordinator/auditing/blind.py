@@ -22,7 +22,7 @@ def in_open_audit(connection: Connection, project_id: int) -> ColumnElement[bool
     member = select(audit_images.c.image_id).where(
         audit_images.c.audit_id == audit.id, audit_images.c.image_id == images.c.id
     )
-    if audit.findings:
+    if audit.findings or (audit.rare_column is None and len(audit.looks) == 1):
         member = member.where(audit_images.c.look.is_not(None))
     return member.exists() & images.c.answer.in_((Answer.NONE, Answer.AUTO))
 

@@ -4,22 +4,25 @@ from collections.abc import Collection
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, insert, literal, select, true, update
 
 from whichnext.services.coordinator.auditing import bounds
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audit_images, audits
+from whichnext.services.coordinator.db.columns import integer_columns
 from whichnext.services.coordinator.db.database import chunks
+from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.models import verdicts, versions
 from whichnext.services.coordinator.vectors import spaces
-from whichnext.shared.arrays import Array
+from whichnext.shared.arrays import Array, true_columns
 from whichnext.shared.contracts.training import PredictRequest
 
 RARE_GIVEN = 2.0  # the `rare_score` of an image that is given the rare class
 
 _NEAR_SHARE = 0.1
+_ENROLLED_AT_ONCE = 20_000
 _UPDATE = update(audit_images).where(
     audit_images.c.audit_id == bindparam("audit"), audit_images.c.image_id == bindparam("image")
 )
@@ -38,16 +41,39 @@ class Frame(BaseModel):
         return np.asarray((rare_scores < RARE_GIVEN).astype(int) + (rare_scores < self.near))
 
 
-def score(backend: Backend, project: Project, audit: Record) -> Frame:
-    """Run the frozen version over the population, and fix the random order and the thresholds."""
+def enrol(backend: Backend, project: Project, version: Record, audit: Record, count: int) -> int:
+    """Note the population, in short transactions, and give its size.
+
+    A plain first draw needs no scores, so it is made here, and people can start on it at once.
+    """
+    unlabelled = select(literal(audit.id), images.c.id, images.c.row).where(
+        images.c.project_id == project.id,
+        # With `+ 0` the database walks the rows, rather than all unlabelled images for each stretch of them.
+        images.c.stage + 0 == Stage.EMBEDDED,
+        images.c.answer.in_((Answer.NONE, Answer.AUTO)),
+    )
+    for rows in chunks(range(project.space.rows), _ENROLLED_AT_ONCE):
+        some = unlabelled.where(images.c.row.between(rows[0], rows[-1]))
+        with backend.db.write() as connection:
+            connection.execute(insert(audit_images).from_select(("audit_id", "image_id", "row"), some))
+    ids, _, order = _members(backend, version, audit)
+    if audit.rare_column is None and len(ids):
+        first = zip(ids[order < count].tolist(), order[order < count].tolist(), strict=True)
+        with backend.db.write() as connection:
+            connection.execute(_UPDATE, [{"audit": audit.id, "image": i, "position": p, "look": 0} for i, p in first])
+    return len(ids)
+
+
+def score(backend: Backend, project: Project, audit: Record) -> Frame | None:
+    """Run the frozen version over the population, and fix the thresholds. None if the audit is discarded meanwhile."""
     with backend.db.read() as connection:
         version = versions.numbered(connection, project, audit.version)
-        members = select(*audit_images.c["image_id", "row"]).where(audit_images.c.audit_id == audit.id)
-        ids, rows = np.array([*map(tuple, connection.execute(members.order_by("image_id")))], np.int64).T
-    order = np.random.default_rng([version.seed, version.number, len(ids)]).permutation(len(ids))
+    ids, rows, order = _members(backend, version, audit)
     confidence, rare = np.empty(len(ids)), np.zeros(len(ids))
     for part in map(np.array, chunks(range(len(ids)))):
         with backend.db.read() as connection:
+            if connection.scalar(select(audits.c.number).where(audits.c.id == audit.id)) is None:
+                return None
             table = spaces.table(connection, spaces.load(connection, version.space_id))
         scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows[part])).values
         chosen = verdicts.decided(version, scores)
@@ -63,9 +89,9 @@ def score(backend: Backend, project: Project, audit: Record) -> Frame:
                 "position": p,
                 "confidence": c,
                 "rare_score": r,
-                "given": np.flatnonzero(g).tolist(),
+                "given": g,
             }
-            for i, p, c, r, g in zip(*columns, chosen, strict=True)
+            for i, p, c, r, g in zip(*columns, true_columns(chosen), strict=True)
         ]
         with backend.db.write() as connection:
             connection.execute(_UPDATE, scored)
@@ -87,6 +113,8 @@ def draw(connection: Connection, audit: Record, frame: Frame) -> None:
     free = mine & audit_images.c.look.is_(None)
 
     def take(look: int, which: ColumnElement[bool], count: int) -> int:
+        if not count:
+            return 0
         first = select(audit_images.c.image_id).where(free, which).order_by("position").limit(count)
         taken = update(audit_images).where(mine, audit_images.c.image_id.in_(first)).values(look=look)
         return connection.execute(taken).rowcount
@@ -96,7 +124,8 @@ def draw(connection: Connection, audit: Record, frame: Frame) -> None:
         given = min(aimed // 2, frame.strata[0]) if aimed else 0
         near = min(aimed - given, frame.strata[1]) if aimed else 0
         end = min(audit.population, (frame.uniform or [0])[-1] + count - given - near)
-        taken = take(look, audit_images.c.position < end, count)
+        taken = connection.execute(select(func.count()).where(mine, audit_images.c.look == look)).scalar_one()
+        taken += take(look, audit_images.c.position < end, count)
         taken += take(look, score >= RARE_GIVEN, given)
         taken += take(look, (score < RARE_GIVEN) & (score >= frame.near), near)
         take(look, true(), count - taken)  # where a stratum ran out, or the order met images that were drawn before
@@ -119,5 +148,13 @@ def outdate(connection: Connection, project_id: int, *which: ColumnElement[bool]
 
 
 def newest(connection: Connection, project_id: int) -> Record | None:
-    last = select(func.max(audits.c.id)).where(audits.c.project_id == project_id).scalar_subquery()
-    return connection.execute(select(audits).where(audits.c.id == last)).first()
+    numbered = select(audits).where(audits.c.project_id == project_id, audits.c.number.is_not(None))
+    return connection.execute(numbered.order_by(audits.c.id.desc()).limit(1)).first()
+
+
+def _members(backend: Backend, version: Record, audit: Record) -> tuple[Array, Array, Array]:
+    """The population's image ids, their rows, and each one's position in the random order."""
+    with backend.db.read() as connection:
+        members = select(*audit_images.c["image_id", "row"]).where(audit_images.c.audit_id == audit.id)
+        ids, rows = integer_columns(connection, members)
+    return ids, rows, np.random.default_rng([version.seed, version.number, len(ids)]).permutation(len(ids))

@@ -4,17 +4,17 @@ import threading
 import time
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from sqlalchemy import Connection, Select, func, select
+from sqlalchemy import Connection, func, select
 
 from whichnext.services.coordinator.access.links import Links
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.db.columns import integer_columns
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Stage, images
 from whichnext.services.coordinator.images import browsing, pool
@@ -142,13 +142,14 @@ def _grouped(backend: Backend, project_id: int) -> Grouping:
     with backend.db.read() as connection:
         project = records.reload(connection, project_id)
         state, table = _state(connection, project), spaces.table(connection, project.space)
-        ids, rows = _columns(
+        ids, rows = integer_columns(
             connection, select(images.c.id, func.coalesce(images.c.row, -1)).where(pool.at(project_id))
         )
         oldest = func.min(images.c.id).over(partition_by=images.c.digest)
         repeated = select(images.c.digest).where(mine).group_by(images.c.digest).having(func.count() > 1)
-        copies, originals = _columns(connection, select(images.c.id, oldest).where(mine, images.c.digest.in_(repeated)))
-    ids, rows = ids[np.argsort(ids)], rows[np.argsort(ids)]
+        copies, originals = integer_columns(
+            connection, select(images.c.id, oldest).where(mine, images.c.digest.in_(repeated))
+        )
     same = near = np.searchsorted(ids, [copies, originals])
     if project.space.geometry and len(embedded := np.flatnonzero(rows >= 0)):
         request = GroupsRequest(table=table, geometry=project.space.geometry, rows=rows[embedded])
@@ -162,10 +163,6 @@ def _grouped(backend: Backend, project_id: int) -> Grouping:
     firsts = order[group[order] == order]
     exact = np.bincount(identical, minlength=len(ids))[firsts] == sizes[firsts]
     return Grouping(state, ids[order], np.r_[0, sizes[firsts].cumsum()], exact)
-
-
-def _columns(connection: Connection, query: Select[int, int]) -> Array:
-    return np.fromiter(chain.from_iterable(connection.execute(query)), np.int64).reshape(-1, 2).T
 
 
 def _firsts(pairs: Array, count: int) -> Array:

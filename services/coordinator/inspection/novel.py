@@ -40,8 +40,10 @@ def find(backend: Backend, trainer: Trainer, project: Project, only: Filter, lim
             **vars(info),
             novelty=scored.novelty[at],
             novel=scored.novelty[at] >= NOVEL,
-            suggestion=verdicts.verdict(version, scored.values[at]),
+            suggestion=suggestion,
         )
-        for at, info in zip(kept, described, strict=True)
+        for at, info, suggestion in zip(
+            kept, described, verdicts.suggestions(version, scored.values[kept]), strict=True
+        )
     ]
     return NovelImages(items=items, model_version=version.number)

@@ -39,7 +39,7 @@ def draw(backend: Backend, trainer: Trainer, project: Project, links: Links) -> 
     if version.can_predict:
         rows = rows[[image.answer not in (Answer.LABELED, Answer.AUTO) and not image.blind for image in shown]]
         scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
-        suggestions = {row: verdicts.verdict(version, one) for row, one in zip(rows.tolist(), scores, strict=True)}
+        suggestions = dict(zip(rows.tolist(), verdicts.suggestions(version, scores), strict=True))
     return PoolMap(
         points=[
             MapPoint(**vars(info), x=x, y=y, suggestion=suggestions.get(image.row))

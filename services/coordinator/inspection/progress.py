@@ -51,7 +51,7 @@ def _last_audit(connection: Connection, project: Project) -> LastAudit | None:
         return None
     found = Findings.model_validate(audit.findings)
     return LastAudit(
-        id=audit.id,
+        id=audit.number,
         n=sum(audit.looks),
         open=found.state == "open",
         max_error=audit.max_error,

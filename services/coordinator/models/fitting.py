@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, Text, cast, func, insert, select, update
 
 from whichnext.services.coordinator.auditing import trend
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import encoders, records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.db.columns import integer_columns
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images.sampling import fair_sample
 from whichnext.services.coordinator.labelling import history
 from whichnext.services.coordinator.labelling.tags import TagReader
 from whichnext.services.coordinator.models import versions
@@ -66,17 +68,12 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         if geometry is None or project.space.info != info:
             return
         table, last_event = spaces.table(connection, project.space), history.last_event(connection, project.id)
-        query = select(images.c.row, images.c.round, images.c.class_id, images.c.tags).order_by(images.c.event_id)
-        found = connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, Answer.LABELED))).all()
+        rows, rounds, labels = _labels(connection, project)
         # The pool may have outgrown the geometry while that was built; then this version is born out of date.
         revision = project.revision - (not deferred and spaces.outgrown(connection, project))
         config = project.config
-        sample = _sample(connection, project, THRESHOLD_SAMPLE)
-    rows, rounds = np.array([image[:2] for image in found], np.int64).reshape(-1, 2).T
-    if config.task == "multi":
-        labels = TagReader(project).matrix([image.tags for image in found])
-    else:
-        labels = np.searchsorted(list(project.classes.values()), [image.class_id for image in found])
+        sample = fair_sample(connection, project.id, THRESHOLD_SAMPLE) if config.task == "multi" else None
+
     request = FitRequest(
         key=store.new_key(project.folder_key("models")),
         table=table,
@@ -88,7 +85,7 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         rounds=rounds,
         learner=LearnerChoice(name=config.learner, options=config.learner_options, task=config.task),
         seed=config.seed,
-        sample=sample if config.task == "multi" else None,
+        sample=sample,
     )
     result = backend.training.fit(request)
     with backend.db.write() as connection:
@@ -113,8 +110,10 @@ def fit(backend: Backend, project_id: int, refresh_later: Callable[[], object]) 
         if result.can_predict:
             webhooks.announce(connection, project, "model.ready", version=number, labels=len(rows))
     if result.can_predict:
-        seen = (labels == 1).any(axis=0) if config.task == "multi" else np.isin(range(len(request.classes)), labels)
-        trend.follow(backend, project, version, rows, sample, seen)
+        seen = (
+            labels.max(axis=0, initial=0) if labels.ndim == 2 else np.bincount(labels, minlength=len(request.classes))
+        )
+        trend.follow(backend, project, version, rows, seen > 0)
 
 
 def refresh_geometry(backend: Backend, project_id: int) -> bool:
@@ -124,7 +123,7 @@ def refresh_geometry(backend: Backend, project_id: int) -> bool:
         space = project.space
         if space.info is None or not spaces.outgrown(connection, project):
             return False
-        table, rows = spaces.table(connection, space), _sample(connection, project, GEOMETRY_SAMPLE)
+        table, rows = spaces.table(connection, space), fair_sample(connection, project.id, GEOMETRY_SAMPLE)
     key = store.new_key(project.folder_key("geometry"))
     backend.training.build_geometry(GeometryRequest(key=key, table=table, views=space.info.views, sample=rows))
     with backend.db.write() as connection:
@@ -135,15 +134,18 @@ def refresh_geometry(backend: Backend, project_id: int) -> bool:
     return True
 
 
-def _sample(connection: Connection, project: Project, count: int) -> Array:
-    """The first rows of the shuffled pool, labelled or not."""
-    query = select(images.c.rank, images.c.row).order_by(images.c.rank).limit(count)
-    found = sorted(
-        tuple(image)
-        for answer in Answer
-        for image in connection.execute(query.where(pool.at(project.id, Stage.EMBEDDED, answer)))
-    )
-    return np.array([row for _, row in found[:count]], np.int64)
+def _labels(connection: Connection, project: Project) -> tuple[Array, Array, Array]:
+    """Rows, rounds and labels, as in `FitRequest`."""
+    labelled = pool.at(project.id, Stage.EMBEDDED, Answer.LABELED)
+    query = select(*images.c["event_id", "row", "round"]).where(labelled)
+    if project.config.task == "single":
+        _, rows, rounds, class_ids = integer_columns(connection, query.add_columns(images.c.class_id))
+        return rows, rounds, np.searchsorted(list(project.classes.values()), class_ids)
+    # One document is parsed far sooner than one for each image.
+    entry = "[" + cast(images.c.row, Text) + "," + cast(images.c.tags, Text) + "]"
+    tags = dict(json.loads(f"[{connection.scalar(select(func.aggregate_strings(entry, ',')).where(labelled)) or ''}]"))
+    _, rows, rounds = integer_columns(connection, query)
+    return rows, rounds, TagReader(project).matrix([tags[row] for row in rows.tolist()])
 
 
 def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest: Record | None) -> str | None:

@@ -17,7 +17,7 @@ from whichnext.services.coordinator.models.trainer import PATIENCE_SECONDS, Trai
 from whichnext.services.coordinator.receipts import NO_RECEIPT, Receipt
 from whichnext.services.coordinator.selection import leases, ranking, working_set
 from whichnext.services.coordinator.selection.line import Line, Lines
-from whichnext.services.coordinator.selection.owed import Owed, owed
+from whichnext.services.coordinator.selection.owed import Owed, may_owe, owed
 from whichnext.services.coordinator.selection.ranking import Asked, Pick, Ranking
 from whichnext.services.coordinator.selection.working_set import Filter
 from whichnext.shared import limits
@@ -46,39 +46,30 @@ class Batches:
         receipt: Receipt = NO_RECEIPT,
     ) -> Batch:
         backend, only = self._backend, Filter(request.prefix, request.added_after)
-        choice = _strategy(project, request)
-        ranking.check(backend, choice, list(project.classes), project.config.task)
-        settling.wait(backend, project, PATIENCE_SECONDS)
-        with backend.db.read() as connection:
-            all_owed = len(owed(connection, project, request)) == request.n
-        project, ready = (project, False) if all_owed else self._with_images(project, only, request.n)
+        asked = Asked.of(backend, choice := _strategy(project, request), project, only)
+        if project.last_audit:
+            settling.wait(backend, project, PATIENCE_SECONDS, for_findings=False)
+        if may_owe(project, request) and (batch := self._unranked(project, asked, request, links, receipt, whole=True)):
+            return batch
+
+        project, ready = self._with_images(project, only, request.n)
         version = self._trainer.version(project, complete=wait) if ready else None
         if version and "target_class" in choice.options and version.classes != list(project.classes):
             version = self._trainer.version(project, complete=True)
         if version is None:
-            with backend.db.write() as connection:
-                project = records.reload(connection, project.id)
-                first = owed(connection, project, request)
-                # Another caller may have taken them meanwhile, and then there is ranking to do.
-                if not all_owed or len(first) == request.n:
-                    given, newest = (
-                        _handed_out(connection, project, request, links, first, {}),
-                        versions.latest(connection, project),
-                    )
-                    return receipt.keep(
-                        connection, _batch(connection, project, request, only, given, choice.name, newest)
-                    )
-            return self.next(project, request, links, wait=wait, receipt=receipt)
+            batch = self._unranked(project, asked, request, links, receipt, whole=False)
+            assert batch is not None
+            return batch
 
         # Two coordinators that ranked at once would make the same picks, and one would lose them all.
         with (
-            self._lines.turn(project.id, (choice, only), request.n if request.lease_seconds else 0) as line,
+            self._lines.turn(project.id, asked, request.n if request.lease_seconds else 0) as line,
             backend.db.exclusive(f"batches {project.id}", idle_seconds=_LONGEST_RANKING_SECONDS),
         ):
             for attempt in range(_ATTEMPTS):
                 ranked = line.ranking
-                if attempt or not _serves(ranked, (choice, only), version, request):
-                    ranked = self._rank(line, project, choice, only, request)
+                if attempt or not _serves(ranked, asked, version, request):
+                    ranked = self._rank(line, project, asked, request)
                 assert ranked is not None
                 with backend.db.write() as connection:
                     project = records.reload(connection, project.id)
@@ -88,16 +79,27 @@ class Batches:
                         return receipt.keep(connection, batch)
         raise AssertionError("the last attempt takes what there is")
 
-    def _rank(
-        self, line: Line, project: Project, choice: StrategyChoice, only: Filter, request: BatchRequest
-    ) -> Ranking:
+    def _unranked(
+        self, project: Project, asked: Asked, request: BatchRequest, links: Links, receipt: Receipt, *, whole: bool
+    ) -> Batch | None:
+        """The images that are owed; or None if the batch must be `whole`, and they are too few."""
+        with self._backend.db.write() as connection:
+            project = records.reload(connection, project.id)
+            first = owed(connection, project, request)
+            if whole and len(first) < request.n:
+                return None
+            items = _handed_out(connection, project, request, links, first, {})
+            newest = versions.latest(connection, project)
+            batch = _batch(connection, project, request, asked.only, items, asked.request.strategy.name, newest)
+            return receipt.keep(connection, batch)
+
+    def _rank(self, line: Line, project: Project, asked: Asked, request: BatchRequest) -> Ranking:
         with self._backend.db.read() as connection:
             version = versions.latest(connection, records.reload(connection, project.id))
         assert version is not None
         if not request.lease_seconds:
-            return ranking.rank(self._backend, version, choice, only, request.n)
-        demand = line.demand((choice, only))
-        line.ranking = ranking.rank(self._backend, version, choice, only, min(demand, limits.BATCH))
+            return ranking.rank(self._backend, version, asked, request.n)
+        line.ranking = ranking.rank(self._backend, version, asked, min(line.demand(asked), limits.BATCH))
         return line.ranking
 
     def _with_images(self, project: Project, only: Filter, count: int) -> tuple[Project, bool]:
@@ -133,7 +135,7 @@ def _take(
     """Reserve the best picks that are still free. None if too many were lost and ranking again would refill them."""
     if project.space.id != ranked.version.space_id:
         return []
-    free = working_set.still_available(connection, project.id, ranked.asked[1], [pick.row for pick in ranked.picks])
+    free = working_set.still_available(connection, project.id, ranked.asked.only, [pick.row for pick in ranked.picks])
     first = owed(connection, project, request)
     taken, wanted = {one.image_id for one in first}, request.n - len(first)
     usable = [pick for pick in ranked.picks if pick.row in free and free[pick.row] not in taken]

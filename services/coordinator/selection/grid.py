@@ -42,7 +42,7 @@ def reserve(
     _check_space(project, version)
     rows = np.array([image.row for image in window], np.int64)
     scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
-    names = [verdicts.verdict(version, one).names for one in scores]
+    names = [one.names for one in verdicts.suggestions(version, scores)]
     counts = Counter(name for given in names for name in given)
     suggested = {name: counts[name] for name in project.classes if name in counts}
     label = request.label or max(suggested, key=suggested.__getitem__, default=None)

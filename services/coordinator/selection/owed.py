@@ -22,7 +22,14 @@ class Owed:
     audit: int | None = None
 
 
+def may_owe(project: Project, request: BatchRequest) -> bool:
+    """Most projects never do, and are spared the queries."""
+    return project.last_audit > 0 or (project.config.opinions > 1 and request.further_opinions)
+
+
 def owed(connection: Connection, project: Project, request: BatchRequest) -> list[Owed]:
+    if not may_owe(project, request):
+        return []
     annotator, count, only = request.annotator or "", request.n, Filter(request.prefix, request.added_after)
     free = select(images.c.id).where(~pool.leased(), images.c.stage != Stage.FAILED, *only.clauses())
     found: list[Owed] = []
@@ -33,8 +40,8 @@ def owed(connection: Connection, project: Project, request: BatchRequest) -> lis
         unanswered = drawn.where(images.c.answer.in_((Answer.NONE, Answer.AUTO))).order_by(
             *audit_images.c["look", "position"]
         )
-        reason = f"Drawn at random for audit {audit.id}."
-        found += [Owed(image_id, reason, audit.id) for image_id in connection.scalars(unanswered.limit(count))]
+        reason = f"Drawn at random for audit {audit.number}."
+        found += [Owed(image_id, reason, audit.number) for image_id in connection.scalars(unanswered.limit(count))]
     if project.config.opinions > 1 and request.further_opinions:
         theirs = select(answers.c.image_id).where(answers.c.image_id == images.c.id, answers.c.annotator == annotator)
         wanting = free.where(images.c.project_id == project.id, images.c.wants_opinion.is_not(None), ~theirs.exists())

@@ -6,18 +6,30 @@ import numpy as np
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
-from whichnext.services.coordinator.catalog.records import Record
+from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.models import verdicts, versions
 from whichnext.services.coordinator.selection import leases, working_set
 from whichnext.services.coordinator.selection.working_set import Filter, Rotation
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.api.labelling import Suggestion
-from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY, PlanRequest, SelectRequest, StrategyChoice
+from whichnext.shared.contracts.strategy import DEFAULT_STRATEGY, Plan, PlanRequest, SelectRequest, StrategyChoice
 from whichnext.shared.contracts.training import EvidenceRequest, LearnerChoice, PredictRequest
 from whichnext.shared.contracts.wire import Task
 from whichnext.shared.store import new_key
 
-Asked = tuple[StrategyChoice, Filter]
+
+@dataclass(frozen=True)
+class Asked:
+    """Callers who ask for the same share a ranking."""
+
+    request: PlanRequest
+    plan: Plan
+    only: Filter
+
+    @classmethod
+    def of(cls, backend: Backend, choice: StrategyChoice, project: Project, only: Filter) -> "Asked":
+        request = PlanRequest(strategy=choice, classes=list(project.classes), task=project.config.task)
+        return cls(request, check(backend, choice, request.classes, request.task), only)
 
 
 @dataclass(frozen=True)
@@ -37,27 +49,22 @@ class Ranking:
     rotation: Rotation | None = None
 
 
-def check(backend: Backend, choice: StrategyChoice, classes: list[str], task: Task) -> None:
+def check(backend: Backend, choice: StrategyChoice, classes: list[str], task: Task) -> Plan:
     """Refuses a strategy that cannot serve the task, and an unknown one, option or committee learner."""
     plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=classes, task=task))
     if "committee" in plan.needs and "learner" in choice.options:
         backend.training.check(LearnerChoice(name=str(choice.options["learner"])))
+    return plan
 
 
-def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter, count: int) -> Ranking:
-    used = choice
-    plan = backend.strategy.plan(PlanRequest(strategy=choice, classes=version.classes, task=versions.task_of(version)))
-    if not set(plan.needs) <= set(version.offers):
-        used = StrategyChoice(name=DEFAULT_STRATEGY)
-        plan = backend.strategy.plan(
-            PlanRequest(strategy=used, classes=version.classes, task=versions.task_of(version))
-        )
-    ranking = Ranking((choice, only), version, used.name)
+def rank(backend: Backend, version: Record, asked: Asked, count: int) -> Ranking:
+    used, plan = _planned(backend, version, asked)
+    ranking = Ranking(asked, version, used.name)
     with backend.db.read() as connection:
         project = records.reload(connection, version.project_id)
         if project.space.id != version.space_id:
             return ranking
-        candidates = working_set.draw(connection, project, only, with_carried=bool(plan.needs))
+        candidates = working_set.draw(connection, project, asked.only, with_carried=bool(plan.needs))
         held, table = leases.held_rows(connection, project.id), spaces.table(connection, project.space)
     if not len(candidates.rows):
         return ranking
@@ -86,10 +93,20 @@ def rank(backend: Backend, version: Record, choice: StrategyChoice, only: Filter
     if version.can_predict:
         rows = np.array(chosen.rows, np.int64)
         scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
-        suggestions = [verdicts.verdict(version, row) for row in scores]
+        suggestions = [*verdicts.suggestions(version, scores)]
     ranking.picks = [Pick(*pick) for pick in zip(chosen.rows, chosen.reasons, suggestions, strict=True)]
     ranking.exhaustive = len(ranking.picks) < count
     ranking.rotation = candidates.rotation
     if ranking.rotation and request.carry:
         ranking.rotation.next.carried = carry.tolist()
     return ranking
+
+
+def _planned(backend: Backend, version: Record, asked: Asked) -> tuple[StrategyChoice, Plan]:
+    """The default stands in while the version cannot give what the strategy needs."""
+    request = PlanRequest(strategy=asked.request.strategy, classes=version.classes, task=versions.task_of(version))
+    plan = asked.plan if request == asked.request else backend.strategy.plan(request)
+    if set(plan.needs) <= set(version.offers):
+        return request.strategy, plan
+    default = StrategyChoice(name=DEFAULT_STRATEGY)
+    return default, backend.strategy.plan(request.model_copy(update={"strategy": default}))

@@ -9,9 +9,10 @@ from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, and_, case, select
 
 from whichnext.services.coordinator.catalog.records import Project
+from whichnext.services.coordinator.db.columns import integer_columns
 from whichnext.services.coordinator.db.schema import Answer, Stage, images
 from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.labelling import history
@@ -68,9 +69,10 @@ def available(connection: Connection, project_id: int, only: Filter) -> list[Col
 
 def still_available(connection: Connection, project_id: int, only: Filter, rows: list[int]) -> dict[int, int]:
     """Row to image id. Asking for `event_id`, which no index holds, keeps SQLite from scanning the state index."""
-    query = select(images.c.row, images.c.id, images.c.event_id, *only.clauses())
-    found = connection.execute(query.where(images.c.project_id == project_id, images.c.row.in_(rows), ~pool.leased()))
-    return {row: image_id for row, image_id, answered, *passes in found.all() if answered is None and all(passes)}
+    free = case((and_(images.c.event_id.is_(None), *only.clauses()), 1), else_=0)
+    named = images.c.project_id == project_id, images.c.row.in_(rows)
+    found = integer_columns(connection, select(images.c.row, images.c.id, free).where(*named, ~pool.leased()))
+    return dict(found[:2, found[2] > 0].T.tolist())
 
 
 def draw(connection: Connection, project: Project, only: Filter, *, with_carried: bool) -> WorkingSet:
@@ -81,12 +83,15 @@ def draw(connection: Connection, project: Project, only: Filter, *, with_carried
         turn = stored.now if stored.event == event else stored.next
     query = select(images.c.rank, images.c.row).where(*available(connection, project.id, only)).order_by(images.c.rank)
     size = WINDOW + CARRY
-    window = [*connection.execute(query.where(images.c.rank >= turn.cursor).limit(size)).all()]
-    window += connection.execute(query.where(images.c.rank < turn.cursor).limit(size - len(window))).all()
-    rows = [row for _, row in window]
-    if len(window) < size:
-        return WorkingSet(np.array(rows, np.int64), None)
+    ranks, rows = integer_columns(connection, query.where(images.c.rank >= turn.cursor).limit(size))
+    if len(rows) < size:
+        rest = integer_columns(connection, query.where(images.c.rank < turn.cursor).limit(size - len(rows)))
+        ranks, rows = np.hstack([(ranks, rows), rest])
+    if len(rows) < size:
+        return WorkingSet(rows, None)
+
     still = still_available(connection, project.id, only, turn.carried) if with_carried else {}
-    rows = list(dict.fromkeys([*(row for row in turn.carried if row in still), *rows]))[:size]
-    following = Turn(cursor=window[STEP].rank, carried=turn.carried)
-    return WorkingSet(np.array(rows, np.int64), Rotation(event=event, now=turn, next=following))
+    carried = np.array([row for row in turn.carried if row in still], np.int64)
+    rows = np.r_[carried, rows[~np.isin(rows, carried)]][:size]
+    following = Turn(cursor=int(ranks[STEP]), carried=turn.carried)
+    return WorkingSet(rows, Rotation(event=event, now=turn, next=following))
