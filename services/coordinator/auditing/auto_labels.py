@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, select, update
 
 from whichnext.services.coordinator.auditing import sample
 from whichnext.services.coordinator.backend import Backend
@@ -89,9 +89,11 @@ def class_became(connection: Connection, project_id: int, old: int, new: int | N
 
 def _withdraw(connection: Connection, image_ids: Collection[int]) -> None:
     """From those of the images that still have an automatic label."""
-    still = images.c.id.in_(image_ids), images.c.answer == Answer.AUTO
-    connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(select(images.c.id).where(*still))))
-    connection.execute(update(images).where(*still).values(_NONE))
+    still = connection.scalars(
+        select(images.c.id).where(images.c.id.in_(image_ids), images.c.answer == Answer.AUTO)
+    ).all()
+    connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(still)))
+    pool.change(connection, [{"image": image_id, **_NONE} for image_id in still])
 
 
 def _label(connection: Connection, project: Project, audit: Record, found: Sequence[Record]) -> None:
@@ -111,7 +113,6 @@ def _label(connection: Connection, project: Project, audit: Record, found: Seque
     if lost := [image_id for image_id, answer, _ in changed if answer is None]:
         _withdraw(connection, lost)
     if said := [{"image": image_id, **columns} for image_id, answer, columns in changed if answer is not None]:
-        labelled = update(images).where(images.c.id == bindparam("image")).values(answer=Answer.AUTO, source="auto")
-        connection.execute(labelled, said)
+        pool.change(connection, [row | {"answer": Answer.AUTO, "source": "auto"} for row in said])
         connection.execute(delete(leases).where(leases.c.image_id.in_([row["image"] for row in said])))
     index_tags(connection, {image_id: answer.present for image_id, answer, _ in changed if isinstance(answer, Tags)})

@@ -23,6 +23,7 @@ RARE_GIVEN = 2.0  # the `rare_score` of an image that is given the rare class
 
 _NEAR_SHARE = 0.1
 _ENROLLED_AT_ONCE = 20_000
+_ANY = select(audits.c.id).where(audits.c.project_id == bindparam("project")).limit(1)
 _UPDATE = update(audit_images).where(
     audit_images.c.audit_id == bindparam("audit"), audit_images.c.image_id == bindparam("image")
 )
@@ -134,10 +135,13 @@ def draw(connection: Connection, audit: Record, frame: Frame) -> None:
 
 def answered(connection: Connection, project_id: int, image_ids: Collection[int]) -> None:
     """Call when these images' answers change, or the images go."""
-    drawn = select(audit_images.c.image_id).where(
-        audit_images.c.audit_id == audits.c.id, audit_images.c.image_id.in_(image_ids), audit_images.c.look.is_not(None)
-    )
-    outdate(connection, project_id, drawn.exists())
+    if connection.scalar(_ANY, {"project": project_id}):
+        drawn = select(audit_images.c.image_id).where(
+            audit_images.c.audit_id == audits.c.id,
+            audit_images.c.image_id.in_(image_ids),
+            audit_images.c.look.is_not(None),
+        )
+        outdate(connection, project_id, drawn.exists())
 
 
 def outdate(connection: Connection, project_id: int, *which: ColumnElement[bool]) -> None:

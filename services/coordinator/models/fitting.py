@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import Connection, Text, cast, func, insert, select, update
@@ -157,7 +158,8 @@ def _name_vectors(backend: Backend, project: Project, info: EncoderInfo, newest:
     if not backend.store.renew(key):
         known: dict[str, Array] = {}
         if newest and newest.names and newest.space_id == project.space.id:
-            known.update(zip(newest.classes, backend.store.map_matrix(newest.names), strict=True))
+            with suppress(store.Absent):
+                known.update(zip(newest.classes, backend.store.map_matrix(newest.names), strict=True))
         if missing := [name for name in names if name not in known]:
             reply = backend.extraction.embed_names(NamesRequest(encoder=project.space.prepared_encoder, names=missing))
             known.update(zip(missing, reply.vectors, strict=True))
