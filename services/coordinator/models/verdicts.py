@@ -72,7 +72,3 @@ def predictions(version: Record, ids: Sequence[str], scores: Array, top_k: int |
 
 def _best(scores: Array, count: int | None) -> Array:
     return np.argsort(-scores, axis=1, kind="stable")[:, :count]
-
-
-def verdict(version: Record, scores: Array) -> Suggestion:
-    return suggestions(version, scores[None])[0]
