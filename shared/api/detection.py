@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from whichnext.shared import limits
 from whichnext.shared.api.base import Body, Items, Many, Name, optional
@@ -41,6 +41,15 @@ class ImageBoxes(Body):
 
 class Boxes(Body):
     images: Many[ImageBoxes] = Field(min_length=1, max_length=limits.FILES_PER_REQUEST)
+
+    @field_validator("images", mode="before")
+    @classmethod
+    def _few_boxes(cls, images: object) -> object:
+        """Counted before any is built."""
+        given = [one.get("boxes") for one in images if isinstance(one, dict)] if isinstance(images, list) else []
+        if sum(len(boxes) for boxes in given if isinstance(boxes, list)) > BOXES_PER_REQUEST:
+            raise ValueError(f"there are more boxes than the limit of {BOXES_PER_REQUEST:,}. Split the request")
+        return images
 
 
 class BoxesAccepted(BaseModel):

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -91,6 +92,17 @@ def test_a_part_s_file_name_is_the_id_as_it_was_sent(project):
 def test_a_client_that_shortens_dots_and_follows_redirects_deletes_no_project(project):
     refusal(project.delete(f"{project.url}/", follow_redirects=True), 404)  # what browsers make of `P/images/..`
     assert project.status()["name"] == project.name
+
+
+def test_a_request_that_waits_to_create_its_project_holds_up_no_other(tmp_path):
+    with Deployment(tmp_path) as running, ThreadPoolExecutor(1) as thread:
+        other = running.project(encoder="external")
+        with running.coordinator.backend.db.write():
+            waiting = thread.submit(running.http.get, "/images")
+            for _ in range(20):
+                ok(other.get("images", timeout=20))
+            assert not waiting.done()
+        ok(waiting.result())
 
 
 def test_a_wrong_method_is_told_all_the_right_ones(project):

@@ -191,4 +191,4 @@ def test_the_server_agrees_with_a_plain_model(tmp_path, database_url):
 def test_a_planted_fault_is_found(tmp_path, monkeypatch, owner, name):
     monkeypatch.setattr(owner, name, lambda *_, **__: None)
     with Deployment(tmp_path) as deployment, pytest.raises(AssertionError):
-        explore(deployment, 50)
+        explore(deployment, 200)

@@ -230,6 +230,12 @@ def test_every_collection_in_a_request_stops_at_its_first_fault():
         ("POST grid", {"n": 201}, "200"),
         ("POST boxes", {"images": [{"id": "x", "boxes": [BOX] * 20_001}]}, "20000"),
         ("POST boxes", {"images": [{"id": "x", "boxes": []}] * 1001}, "1000"),
+        (
+            "POST boxes",
+            {"images": [{"id": "x", "boxes": [{}] * 500}] * 999 + [{"id": "x", "boxes": [{}] * 501}]},
+            "500000",
+        ),
+        ("POST studies", {"length": 301}, "300"),
         ("POST detectors", {"labels": ["x"] * 21}, "20"),
         ("PUT allowance", {"roots": ["x"] * 101}, "100"),
         ("PUT", {"classes": [str(number) for number in range(998)]}, "1000"),
@@ -273,6 +279,17 @@ def test_a_file_past_a_limit_fails_alone_and_is_never_decoded(capped):
     assert good["status"] == "added"
     for item, named in zip(bad, [*(named for named, _ in past.values()), "256 MiB"], strict=True):
         assert named in item["error"]
+
+
+def test_a_file_on_the_server_past_its_limit_is_not_read(capped):
+    project = capped.project()
+    for name, size in (("big.jpg", 256 * MIB), ("big.onnx", 1024 * MIB)):
+        with (capped.root / name).open("wb") as file:
+            file.truncate(size + 1)
+    detector = {"encoder": "objects", "encoder_options": {"detector": str(capped.root / "big.onnx")}}
+    with capped.within(60):
+        assert "256 MiB" in project.import_files(source=str(capped.root))["errors"][0]["error"]
+        assert "1024 MiB" in refusal(project.put(project.url, json=detector), 413)
 
 
 def test_an_upload_of_many_files_just_within_the_limit_is_not_held_in_memory(capped):

@@ -21,6 +21,7 @@ from tests.robustness.world import World
 from tests.support.client import ok, refusal
 from tests.support.deployment import TOKEN, WORKERS, Deployment, administrator, serving
 from whichnext import wiring
+from whichnext.services.coordinator.images import sources
 from whichnext.shared.settings import Settings
 
 CHECKS = [
@@ -58,13 +59,13 @@ class Run:
         self.schema.config.update(base_url=world.deployment.url)
         self.schema.config.generation.update(with_security_parameters=False)
 
-    def operations(self, *, at_the_root=False):
-        """With a name such as `POST P/labels`. Those that only read come first."""
+    def operations(self, pattern="", *, at_the_root=False):
+        """Those whose path has the pattern, each with a name such as `POST P/labels`. Readers come first."""
         every = [result.ok() for result in self.schema.get_all_operations()]
         labels = {(one.method, one.path) for one in every}
         for one in sorted(every, key=lambda one: ("get", "post", "put", "delete").index(one.method)):
             twin = (one.method, "/projects/{project}" + one.path) in labels
-            if twin == at_the_root:
+            if twin == at_the_root and re.search(pattern, one.path):
                 yield f"{one.method.upper()} {'P' * twin}{one.path.replace('/projects/{project}', 'P')}", one
                 if one.method != "get":
                     self.world.mend()
@@ -123,13 +124,21 @@ def test_every_route_succeeds_with_the_answer_that_the_schema_describes(run, at_
     assert run.statuses.total() > 80
 
 
+def test_a_failure_and_an_answer_outside_the_schema_are_noticed(run, monkeypatch):
+    action = "GET /signed/{number}/{signature}"
+    operation = run.schema[action.split()[1]]["GET"]
+    for planted in (lambda *_: 1 / 0, lambda *_: (b"", "text/html")):
+        monkeypatch.setattr(sources, "picture", planted)
+        run.send(operation, run.world.samples(action)[0].path, headers={"Connection": "close"})
+    assert [title for _, title in run.failures] == ["Server error", "Undocumented Content-Type"]
+
+
 def test_a_project_s_token_reaches_nothing_of_another_s_by_its_id(run):
     other = run.world.deployment.project(encoder="external")
     token = ok(other.post(f"{other.server}/tokens", json={"role": "administrator", "project": other.name}))["token"]
-    for action, operation in run.operations():
-        if re.search("{(id|study|name)}", operation.path):
-            path = run.world.samples(action)[0].path | {"project": other.name}
-            refusal(run.send(operation, path, json={"n": 1}, headers={"Authorization": f"Bearer {token}"}), 404)
+    for action, operation in run.operations("{(id|study|name)}"):
+        path = run.world.samples(action)[0].path | {"project": other.name}
+        refusal(run.send(operation, path, json={"n": 1}, headers={"Authorization": f"Bearer {token}"}), 404)
     assert run.statuses[404] > 12
 
 

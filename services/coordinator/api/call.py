@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import sha256
 from typing import Annotated
 
@@ -27,6 +26,7 @@ class Call:
     """Its properties read the database, so use them off the event loop."""
 
     request: Request
+    _project: Project | None = None  # on Python 3.11, a `cached_property` would hold one lock for all requests
 
     @property
     def coordinator(self) -> Coordinator:
@@ -47,19 +47,10 @@ class Call:
     def name(self) -> str:
         return str(self.request.path_params.get("project", DEFAULT_PROJECT))
 
-    @cached_property
+    @property
     def project(self) -> Project:
-        """The routes at the root work as they stand: their project is created on an administrator's first use."""
-        with self.backend.db.read() as connection:
-            if "project" in self.request.path_params or not self.caller.all_powerful:
-                project = records.named(connection, self.name)
-                if not self.caller.reaches(project.id):
-                    raise Unauthorized("This token's project was deleted meanwhile. Ask an administrator for another.")
-                return project
-            if found := records.find(connection, self.name):
-                return found
-        projects.put(self.backend, self.name, ProjectChange())
-        return self.coordinator.project(self.name)
+        self._project = self._project or self._found()
+        return self._project
 
     @property
     def confined(self) -> Backend:
@@ -87,6 +78,19 @@ class Call:
         with self.backend.db.read() as connection:
             receipt.replay(connection)
         return receipt
+
+    def _found(self) -> Project:
+        """The routes at the root work as they stand: their project is created on an administrator's first use."""
+        with self.backend.db.read() as connection:
+            if "project" in self.request.path_params or not self.caller.all_powerful:
+                project = records.named(connection, self.name)
+                if not self.caller.reaches(project.id):
+                    raise Unauthorized("This token's project was deleted meanwhile. Ask an administrator for another.")
+                return project
+            if found := records.find(connection, self.name):
+                return found
+        projects.put(self.backend, self.name, ProjectChange())
+        return self.coordinator.project(self.name)
 
 
 async def _call(request: Request) -> Call:
