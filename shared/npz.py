@@ -1,6 +1,7 @@
 """The .npz file of `ids` and `vectors` that the API and the command line exchange."""
 
 import io
+import json
 import math
 import tempfile
 import zipfile
@@ -88,13 +89,23 @@ def _mapped(vectors: _Stored) -> Array:
         return np.asarray(np.memmap(file, np.float32, "r", shape=vectors.shape, order=order))
 
 
-def write(file: IO[bytes], ids: Sequence[str], dimensions: int, blocks: Iterable[Array]) -> None:
-    """`blocks` are the vectors in order; only one is in memory at a time."""
-    with zipfile.ZipFile(file, "w") as archive:
-        with archive.open("ids.npy", "w", force_zip64=True) as member:
-            np.save(member, np.array(ids, dtype=str))
-        with archive.open("vectors.npy", "w", force_zip64=True) as member:
-            header = {"descr": "<f4", "fortran_order": False, "shape": (len(ids), dimensions)}
-            np.lib.format.write_array_header_1_0(member, header)
-            for block in blocks:
-                member.write(block.astype("<f4").tobytes())
+def write(file: IO[bytes], shape: tuple[int, int], pages: Iterable[tuple[Sequence[str], Array]]) -> None:
+    """Each page has some ids and their vectors; together they fill `shape`. Only one is in memory at a time."""
+    with zipfile.ZipFile(file, "w") as archive, tempfile.SpooledTemporaryFile(limits.MIB, "w+") as waiting:
+        longest = 1
+        with _begun(archive, "vectors", "<f4", shape) as member:
+            for ids, vectors in pages:
+                member.write(vectors.astype("<f4").tobytes())
+                names = [*map(str, ids)]
+                longest = max([longest, *map(len, names)])
+                waiting.write(json.dumps(names) + "\n")
+        waiting.seek(0)
+        with _begun(archive, "ids", f"<U{longest}", shape[:1]) as member:
+            for line in waiting:
+                member.write(np.array(json.loads(line), f"<U{longest}").tobytes())
+
+
+def _begun(archive: zipfile.ZipFile, name: str, dtype: str, shape: tuple[int, ...]) -> IO[bytes]:
+    member = archive.open(f"{name}.npy", "w", force_zip64=True)
+    np.lib.format.write_array_header_1_0(member, {"descr": dtype, "fortran_order": False, "shape": shape})
+    return member

@@ -13,10 +13,10 @@ DELIMITERS = ",;\t|"
 
 _SEPARATOR = re.compile(r"[|;,]")
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
-
-
 # Readers drop a leading space, and in some locales split a row at a semicolon, which could bare a formula.
 _NEEDS_QUOTES = re.compile(r"^ |[;\t]")
+# One look at a whole row, with a NUL before each cell, clears most of both.
+_NEEDS_CARE = re.compile(r"[;\t]|\0['\s=+\-@]")
 
 
 def as_text(cell: str) -> str:
@@ -50,7 +50,10 @@ def lines(rows: Iterable[Sequence[str]]) -> str:
     buffer = io.StringIO()
     plain, quoted = (csv.writer(buffer, lineterminator="\n", quoting=how) for how in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL))
     for row in rows:
-        (quoted if any(map(_NEEDS_QUOTES.search, row)) else plain).writerow(map(as_text, row))
+        if _NEEDS_CARE.search("\0" + "\0".join(row)):
+            (quoted if any(map(_NEEDS_QUOTES.search, row)) else plain).writerow(map(as_text, row))
+        else:
+            plain.writerow(row)
     return buffer.getvalue()
 
 

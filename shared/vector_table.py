@@ -21,9 +21,13 @@ class VectorTable(Wire):
     starts: list[int]  # each shard's first row, ascending
     keys: list[str]
 
+    def chunk_rows(self) -> int:
+        """Few enough to work on in memory."""
+        return max(1, min(2048, _CHUNK_BYTES // (4 * max(self.dimensions, 1))))
+
     def chunks(self, count: int) -> Iterator[slice]:
-        """Slices over `count` rows, each small enough to work on in memory."""
-        step = max(1, min(2048, _CHUNK_BYTES // (4 * max(self.dimensions, 1))))
+        """Slices of that length over `count` rows."""
+        step = self.chunk_rows()
         return (slice(start, start + step) for start in range(0, count, step))
 
 

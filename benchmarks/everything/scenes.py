@@ -16,6 +16,7 @@ class Shape:
     labels: int
     classes: int
     dimensions: int
+    learner: str = "auto"
 
     def vectors(self, start, stop):
         return inputs.vectors(start, stop, self.classes, self.dimensions)
@@ -24,7 +25,8 @@ class Shape:
         return {name: inputs.truth(name, self.classes) for name in inputs.ids(start, stop)}
 
     def fill(self, bench, name="default"):
-        project = bench.client.project(name, classes=inputs.class_names(self.classes), encoder="external")
+        names = inputs.class_names(self.classes)
+        project = bench.client.project(name, classes=names, encoder="external", learner=self.learner)
         for start in range(0, self.images, _BLOCK):
             stop = min(start + _BLOCK, self.images)
             project.add_vectors(inputs.ids(start, stop), self.vectors(start, stop))
@@ -36,7 +38,7 @@ class Shape:
 
 # Small, then large: `bench.size(*CROWD)`.
 CROWD = Shape(10_000, 1_000, 20, 64), Shape(1_000_000, 100_000, 20, 64)
-FINISHED = Shape(10_000, 10_000, 4, 8), Shape(1_000_000, 1_000_000, 4, 8)
+FINISHED = Shape(10_000, 10_000, 4, 8, "logistic"), Shape(1_000_000, 1_000_000, 4, 8, "logistic")
 WIDE = Shape(5_000, 500, 100, 768), Shape(50_000, 5_000, 1_000, 768)
 THUMBNAILS = 500, 5_000
 PHOTOS = 3, 30
@@ -54,7 +56,7 @@ def crowd(bench):
 
 
 def finished(bench):
-    """A million labels."""
+    """A million labels, with a quick learner, as it is there for the cases on rows."""
     bench.size(*FINISHED).fill(bench)
 
 

@@ -94,10 +94,10 @@ class Project:
     allowance: Allowance
     image_count: int
     file_bytes: int
+    derived_bytes: int
+    last_audit: int
     classes: dict[str, int]  # name to id, in order
     space: Space
-    last_audit: int = 0
-    derived_bytes: int = 0
 
     @cached_property
     def class_names(self) -> dict[int, str]:

@@ -4,6 +4,8 @@ import heapq
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 
 from sqlalchemy import Connection, select
 
@@ -71,7 +73,7 @@ class _Files:
     links: Links
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Picture:
     files: _Files
     image: Record
@@ -122,22 +124,25 @@ def _answered(connection: Connection, files: _Files, include: Include) -> Iterat
     if include != "all":
         query = query.where(images.c.source == HUMAN if include == "human" else images.c.source != HUMAN)
     with connection.execute(query.execution_options(yield_per=2000)) as found:
-        for image in found:
+        for image in chain.from_iterable(found.partitions()):
             who, when, name, class_id, stored = image[: len(said)]
             names, source = _names(project, reader, class_id or reader.tags(stored)), source_of(who)
-            yield Row(
-                name, *names, source, who if source == HUMAN else "", moment(when).isoformat(), _Picture(files, image)
-            )
+            yield Row(name, *names, source, who if source == HUMAN else "", _written(when), _Picture(files, image))
 
 
 def _automatic(connection: Connection, files: _Files, audit: Record) -> Iterator[Row]:
     project, reader = files.project, TagReader(files.project)
-    bound, when = audits.guarantee(audit), moment(audit.created_at).isoformat()
+    bound, when = audits.guarantee(audit), _written(audit.created_at)
     query = auto_labels.certified(audit, images.c.name, *_FILE).order_by(images.c.name)
     with connection.execute(query.execution_options(yield_per=2000)) as found:
         for image in found:
             if (answer := auto_labels.answer_of(project, audit, image.given)) is not None:
                 yield Row(image.name, *_names(project, reader, answer), "auto", "", when, _Picture(files, image), bound)
+
+
+@lru_cache(1024)  # the labels of one request share their time
+def _written(seconds: float) -> str:
+    return moment(seconds).isoformat()
 
 
 def _names(project: Project, reader: TagReader, answer: int | Tags) -> tuple[list[str], list[str]]:

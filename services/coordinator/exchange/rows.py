@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 HUMAN = "human"
 
@@ -17,8 +17,7 @@ class Picture(Protocol):
         """Raises `BadImage` where there is no file, or no longer the same."""
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
+class Row(NamedTuple):
     id: str
     labels: list[str]  # the one class, or the tags in declared order
     unknown: list[str]  # tags that were not judged

@@ -60,8 +60,9 @@ def write_all(backend: Backend, project_id: int, file: IO[bytes]) -> None:
     with backend.db.read() as connection:
         space = records.reload(connection, project_id).space
         table = spaces.table(connection, space)
-        query = select(images.c.name, images.c.row).where(pool.at(project_id, Stage.EMBEDDED))
-        found = connection.execute(query.order_by(images.c.id)).all()
-    rows = np.array([row for _, row in found], np.int64)
-    blocks = (backend.vectors.read(table, rows[part]) for part in table.chunks(len(rows)))
-    npz.write(file, [name for name, _ in found], table.dimensions, blocks)
+        embedded = pool.at(project_id, Stage.EMBEDDED)
+        shape = pool.count(connection, embedded), table.dimensions
+        query = select(images.c.name, images.c.row).where(embedded).order_by(images.c.id)
+        found = connection.execute(query.execution_options(yield_per=table.chunk_rows()))
+        columns = (zip(*page, strict=True) for page in found.partitions())
+        npz.write(file, shape, ((names, backend.vectors.read(table, np.array(rows))) for names, rows in columns))

@@ -1,19 +1,22 @@
 """`whichnext embed`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO, Any
+
+import numpy as np
 
 from whichnext import offline
 from whichnext.cli import terminal
 from whichnext.cli.terminal import console
+from whichnext.client.scope import parts
 from whichnext.services.feature_extraction.device import choose
 from whichnext.services.feature_extraction.parts import part_names
 from whichnext.services.feature_extraction.service import FeatureExtractionService
-from whichnext.shared import folders, npz, preparation
+from whichnext.shared import folders, limits, npz, preparation
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.projects import ProjectConfig
 from whichnext.shared.arrays import Array
@@ -24,6 +27,8 @@ from whichnext.shared.options import parse
 from whichnext.shared.settings import Settings
 from whichnext.shared.store import Store
 from whichnext.simulation.vector_cache import cached_vectors
+
+_REMEMBERED_BYTES = 64 * limits.MIB  # of vectors, so that a copy of a recent file is not embedded again
 
 
 def embed(settings: Settings, folder: Path, out: Path, config: dict[str, Any]) -> None:
@@ -38,10 +43,9 @@ def embed(settings: Settings, folder: Path, out: Path, config: dict[str, Any]) -
     with whole_file(out) as file, TemporaryDirectory(prefix="whichnext-", ignore_cleanup_errors=True) as scratch:
         extraction, encoder = _prepared(settings, Store(Path(scratch)), encoder, found.files)
         info = extraction.describe(encoder)
-        vectors = _with_progress(extraction, encoder, found.files, {})
-        npz.write(file, list(vectors), info.dimensions, vectors.values())
-    failed = len(found.files) + len(found.errors) - len(vectors)
-    console.print(f"{len(vectors)} vectors are in {out}; {failed} files failed; {found.passed_over} passed over.")
+        count = _write(file, extraction, encoder, found.files, info.dimensions)
+    failed = len(found.files) + len(found.errors) - count
+    console.print(f"{count} vectors are in {out}; {failed} files failed; {found.passed_over} passed over.")
     console.print(f"Encoder identity: {info.identity}")
 
 
@@ -52,7 +56,8 @@ def cached_vectors_of(
     extraction, encoder = _prepared(settings, Store(settings.cache / "simulation"), config.encoder_choice(), files)
     info = extraction.describe(encoder)
     with cached_vectors(settings.cache, folder, info.identity) as known:
-        return _with_progress(extraction, encoder, files, known), info
+        vectors = dict(_with_progress(extraction, encoder, files, known))
+    return {name: vectors[name] for name in files if name in vectors}, info
 
 
 def with_named_files(settings: Settings, config: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
@@ -87,21 +92,39 @@ def report_errors(errors: Mapping[str, str]) -> None:
         console.print(printable(f"{name}: {error}"))
 
 
+def _write(
+    out: IO[bytes], extraction: FeatureExtraction, encoder: EncoderChoice, files: Mapping[str, Path], dimensions: int
+) -> int:
+    """Gives how many were embedded. They come in no set order, so they wait on disk until all are there."""
+    known, rows = dict[str, Array](), dict[str, int]()
+    with TemporaryFile() as waiting:
+        for name, vector in _with_progress(extraction, encoder, files, known):
+            rows[name] = len(rows)
+            waiting.write(vector.astype(np.float32).tobytes())
+            if len(known) * vector.nbytes > _REMEMBERED_BYTES:
+                known.clear()
+        waiting.flush()
+        matrix = np.memmap(waiting, np.float32, "r", shape=(len(rows), dimensions))
+        pages = parts([name for name in files if name in rows], 256)
+        npz.write(out, (len(rows), dimensions), ((ids, matrix[[rows[name] for name in ids]]) for ids in pages))
+    return len(rows)
+
+
 def _with_progress(
     extraction: FeatureExtraction, encoder: EncoderChoice, files: Mapping[str, Path], known: dict[str, Array]
-) -> dict[str, Array]:
-    """The vectors of the files that can be read, in order. The others are reported."""
-    vectors = {}
+) -> Iterator[tuple[str, Array]]:
+    """The vectors of the files that can be read. The others are reported."""
+    embedded = False
     with terminal.progress() as progress:
         results = offline.embed_files(extraction, encoder, files, known)
         for name, result in progress.track(results, len(files), description="Embedding"):
             if isinstance(result, str):
                 report_errors({name: result})
             else:
-                vectors[name] = result
-    if not vectors:
+                embedded = True
+                yield name, result
+    if not embedded:
         raise Invalid("None of the files could be read; the causes are above.")
-    return {name: vectors[name] for name in files if name in vectors}
 
 
 def _prepared(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from whichnext.client.files import StrPath
+from whichnext.client.files import Streamed, StrPath
 from whichnext.client.scope import Scope
 from whichnext.shared import limits
 from whichnext.shared.api.exchange import LabelImport, ModelInput
@@ -30,7 +30,7 @@ class Exchange(Scope):
             )
         columns = {"format": format, "id_column": id_column, "label_column": label_column, "annotator": annotator}
         query = {**columns, "create_classes": create_classes, "skip_unmatched": skip_unmatched, "dry_run": dry_run}
-        return self._post(LabelImport, "/label-imports", query=query, content=Path(file).read_bytes())
+        return self._post(LabelImport, "/label-imports", query=query, content=Streamed(Path(file)))
 
     def export_model(
         self, to: StrPath, *, version: int | None = None, input: ModelInput | None = None, portable: bool = False

@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
-from whichnext.shared import decoding, folders
+from whichnext.shared import decoding, folders, limits
 from whichnext.shared.calls import in_calls
 from whichnext.shared.errors import BadImage, NotFound
 
@@ -16,6 +18,17 @@ Content = StrPath | bytes | BadImage  # an error stands for a file that cannot b
 Entry = tuple[str, Content]
 Files = StrPath | Mapping[str, Content] | Iterable[StrPath | Entry]
 Progress = Callable[[int, int], object]  # takes how many are done, and of how many
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A file as a request's body. Each attempt reads it from its start."""
+
+    path: Path
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self.path.open("rb") as file:
+            yield from iter(partial(file.read, limits.MIB), b"")
 
 
 def entries(files: Files) -> list[Entry]:

@@ -105,7 +105,8 @@ class Pool(Scope):
         outcomes: list[Outcome] = []
         with reading.reporting("Uploading", progress) as report:
             for part in parts(ids, min(limits.ITEMS_PER_REQUEST, _CALL_NUMBERS // rows.shape[1] + 1)):
-                npz.write(file := io.BytesIO(), part, rows.shape[1], [rows[len(outcomes) :][: len(part)]])
+                block = rows[len(outcomes) :][: len(part)]
+                npz.write(file := io.BytesIO(), block.shape, [(part, block)])
                 outcomes += self._post(Outcomes, "/vectors", content=file.getvalue(), **request).items
                 report(len(outcomes), len(ids))
         return outcomes
