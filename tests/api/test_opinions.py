@@ -54,6 +54,18 @@ def test_with_one_opinion_the_newest_label_wins_again(pool):
     assert (pool.labels(), review(pool)) == ({"a/0": "b"}, {})
 
 
+def test_a_review_outranks_a_newer_label_also_with_one_opinion(pool):
+    pool.configure(opinions=1)
+    pool.label({"a/0": "a"}, annotator="reviewer", final=True)
+    pool.label({"a/0": "b"}, annotator="late")
+    assert pool.labels() == {"a/0": "a"}
+    pool.label({"a/0": "c"}, annotator="second reviewer", final=True)
+    assert pool.labels() == {"a/0": "c"}
+    ok(pool.delete("labels/a/0", params={"annotator": "second reviewer"}))
+    ok(pool.delete("labels/a/0", params={"annotator": "reviewer"}))
+    assert pool.labels() == {"a/0": "b"}
+
+
 def test_only_a_share_or_only_the_doubtful_get_another_opinion(pool):
     def second_opinions():
         return {

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import IO
 
@@ -95,6 +96,8 @@ def _add(sheet: Sheet, place: str, columns: _Columns, notes: dict[str, int], row
 
 
 def _readings(cell: str) -> Readings:
+    if "'" not in cell and cell == cell.strip():
+        return (cell,)
     return spreadsheet.from_text(cell), cell, spreadsheet.from_text(cell.strip())
 
 
@@ -106,6 +109,7 @@ def _tags(sheet: Sheet, cell: str) -> list[Readings]:
     return [(tag,) for tag in tags]
 
 
+@lru_cache(1024)  # `_repeats` asks about the label of every row
 def _title(cell: str) -> str:
     return _BETWEEN_WORDS.sub("", cell.strip().strip('"').lower())
 

@@ -115,10 +115,12 @@ def _rows(connection: Connection, files: _Files, include: Include, audit: Record
 def _answered(connection: Connection, files: _Files, include: Include) -> Iterator[Row]:
     project, reader = files.project, TagReader(files.project)
     said = (*label_events.c["annotator", "created_at"], *images.c["name", "class_id", "tags"])
+    # By id, so that the tables are read in their own order and then sorted. In order of name, each row is a seek.
+    labelled = select(images.c.id).where(pool.at(project.id, answer=Answer.LABELED)).correlate(None)
     query = (
         select(*said, *_FILE)
         .join_from(images, label_events, label_events.c.id == images.c.event_id)
-        .where(pool.at(project.id, answer=Answer.LABELED))
+        .where(images.c.id.in_(labelled))
         .order_by(images.c.name)
     )
     if include != "all":

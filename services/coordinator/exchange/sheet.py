@@ -88,7 +88,7 @@ class Sheet:
         who = self.options.annotator or printable((annotator or "").strip())[: limits.NAME_LENGTH]
         saying = Saying(None if labels is None else self._once(labels), self._once(unknown) if self.tagged else (), who)
         self.choices.append(self.sayings.setdefault(saying, len(self.sayings)))
-        self._page.append((place, ids[-1], [*dict.fromkeys(map(printable, dict.fromkeys(ids)))]))
+        self._page.append((place, ids[-1], [*dict.fromkeys(map(printable, ids))]))
         if len(self._page) == _PAGE:
             self._spool.write(json.dumps(self._page) + "\n")
             self._page = []
