@@ -16,12 +16,12 @@ def unit(vectors: Array) -> Array:
     return np.asarray(vectors / np.maximum(lengths, TINY))
 
 
-def squared_distances(a: Array, b: Array) -> Array:
-    """[len(a), len(b)] squared Euclidean distances, never negative."""
+def squared_distances(a: Array, b: Array, squares_b: Array | None = None) -> Array:
+    """[len(a), len(b)] squared Euclidean distances, never negative. `squares_b` are b's squared lengths, if known."""
     result: Array = a @ b.T
     result *= -2
     result += np.einsum("ij,ij->i", a, a)[:, None]
-    result += np.einsum("ij,ij->i", b, b)
+    result += np.einsum("ij,ij->i", b, b) if squares_b is None else squares_b
     np.maximum(result, 0, out=result)
     return result
 

@@ -83,6 +83,19 @@ class PerProject(Recent[T]):
                 del self._slots[key]
 
 
+class lazy(Generic[T]):
+    """`functools.cached_property` without its lock, which in Python 3.11 all instances of a class wait for."""
+
+    def __init__(self, make: Callable[[Any], T]) -> None:
+        self._make = make
+
+    def __get__(self, instance: object, owner: type | None = None) -> T:
+        if instance is None:
+            raise AttributeError(self._make.__name__)
+        value = vars(instance)[self._make.__name__] = self._make(instance)
+        return value
+
+
 def bytes_in(*holders: object) -> int:
     """Of the arrays among these, among their attributes, and in dictionaries among those."""
     parts = [part for one in holders for part in (one, *getattr(one, "__dict__", {}).values())]

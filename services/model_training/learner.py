@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from whichnext.services.model_training.histograms import Histograms
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.training import UNKNOWN
+from whichnext.shared.cache import lazy
 from whichnext.shared.options import NoOptions
 
 
@@ -60,7 +59,7 @@ class TrainingSet:
     def __getitem__(self, which: Array | slice) -> "TrainingSet":
         return replace(self, rows=self.rows[which], labels=self.labels[which])
 
-    @cached_property
+    @lazy
     def key(self) -> Hashable:
         """Equal for sets on which a fit gives the same result."""
         digest = hashlib.sha256(np.ascontiguousarray(self.rows).data)
@@ -84,13 +83,19 @@ class TrainingSet:
 
     def counts(self) -> Array:
         """[classes] how many images are of each class, or have each tag."""
+        return self._counts.copy()
+
+    @lazy
+    def _counts(self) -> Array:
         if self.tagged:
-            return np.asarray(np.count_nonzero(self.labels == 1, axis=0))
+            return np.asarray((self.labels == 1).sum(axis=0, dtype=np.int32), np.int64)
         return np.bincount(self.labels, minlength=self.classes)
 
     def varied(self) -> bool:
         """Whether there is anything to tell apart."""
-        return len(np.unique(self.labels[self.labels != UNKNOWN])) > 1
+        if self.tagged:
+            return bool(self.labels.max(initial=0) == 1 and not self.labels.all())
+        return bool(len(self) and self.labels.min() < self.labels.max())
 
     def at_most(self, count: int) -> "TrainingSet":
         """A sample that takes from every class in turn, so that rare ones stay whole.
@@ -101,8 +106,10 @@ class TrainingSet:
             return self
         groups = self.labels
         if self.tagged:
-            present = np.column_stack([self.labels[:, np.argsort(self.counts())] == 1, np.ones(len(self), bool)])
-            groups = present.argmax(axis=1)
+            rarity = np.argsort(np.argsort(self.counts()))
+            images, tags = np.divmod(np.flatnonzero(self.labels == 1), self.classes)
+            groups = np.full(len(self), self.classes)
+            np.minimum.at(groups, images, rarity[tags])
         order = np.random.default_rng(self.seed).permutation(len(self))
         order = order[np.argsort(groups[order], kind="stable")]
         turn = np.arange(len(self)) - np.searchsorted(groups[order], groups[order])

@@ -4,7 +4,7 @@ import numpy as np
 
 from whichnext.services.model_training import training
 from whichnext.services.model_training.learner import Points, TrainingSet
-from whichnext.services.model_training.learners.svm import SVM, SvmOptions
+from whichnext.services.model_training.learners import svm
 from whichnext.services.model_training.registry import LEARNERS
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.evidence import CommitteeOptions
@@ -15,17 +15,20 @@ _MOST_LABELS = 1500
 def committee(data: TrainingSet, candidates: Points, options: CommitteeOptions, seed: int) -> Array:
     """[members, candidates, classes]. Each member learns from a resample; boosting favours the labels got wrong."""
     learner, random = LEARNERS[options.learner], np.random.default_rng(seed)
-    settings = SvmOptions(cross_validate=False) if learner is SVM else learner.options()
     data = data.at_most(_MOST_LABELS)
     labelled, seen = data.points(), len(np.unique(data.labels))
+    shared = svm.on_resamples(data, candidates) if learner is svm.SVM else None
     weights = np.full(len(data), 1 / len(data))
     members = np.empty((options.committee_size, len(candidates), data.classes), np.float32)
     for member in members:
-        sample = data[np.sort(random.choice(len(data), len(data), p=weights))]
-        predict = training.predictor(learner, training.fit(learner, sample, settings), sample)
-        member[:] = predict(candidates)
+        sample = np.sort(random.choice(len(data), len(data), p=weights))
+        if shared and data[sample].varied():
+            member[:], own = shared(sample)
+        else:
+            predict = training.predictor(learner, training.fit(learner, data[sample], learner.options()), data)
+            member[:], own = predict(candidates), predict(labelled)
         if options.committee == "boosting":
-            weights = _reweighted(weights, predict(labelled).argmax(axis=1) != data.labels, seen)
+            weights = _reweighted(weights, own.argmax(axis=1) != data.labels, seen)
     return members
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from whichnext.services.model_training.learners import svm
 from whichnext.services.model_training.model import Model
 from whichnext.services.model_training.quality.survey import Survey
 from whichnext.shared.arrays import Array, unit
+from whichnext.shared.cache import lazy
 from whichnext.shared.contracts.evidence import CommitteeOptions, Evidence, Need
 from whichnext.shared.contracts.training import EvidenceRequest
 
@@ -33,28 +33,28 @@ class Inquiry:
     survey: Callable[[], Survey]
     landmarks_near: Callable[[Array], tuple[Array, Array]]  # from rows to their nearest landmarks, with weights
 
-    @cached_property
+    @lazy
     def rows(self) -> Array:
         """Shuffled by the seed."""
         return np.random.default_rng(self.request.seed).permutation(self.request.candidates)
 
-    @cached_property
+    @lazy
     def points(self) -> Points:
         return self.data.recurring("candidates", self.rows)
 
-    @cached_property
+    @lazy
     def posterior(self) -> Posterior:
         gather = tag_posterior if self.data.tagged else posterior
         held, survey = self.data.locate(self.request.held), self.survey()
         apart = survey.apart_at(*self.landmarks_near(self.rows))
         return gather(self.data, Scene(self.points, held, self.request.count, survey.near, apart))
 
-    @cached_property
+    @lazy
     def scores(self) -> Array:
         """For every candidate, from whichever model has been run on them anyway."""
         return self.posterior.all_scores if "posterior" in self.request.needs else self.predict(self.points)
 
-    @cached_property
+    @lazy
     def kept(self) -> Array | slice:
         """The candidates that the evidence describes."""
         if "posterior" in self.request.needs:

@@ -1,7 +1,6 @@
 """The Gaussian process's doubt about the candidates, and how labelling one would settle the others."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -13,6 +12,7 @@ from whichnext.services.model_training.gp.process import process_for
 from whichnext.services.model_training.learner import Points, TrainingSet
 from whichnext.services.model_training.tagging.process import tag_process_for
 from whichnext.shared.arrays import Array, largest, squared_distances, top_gap
+from whichnext.shared.cache import lazy
 
 SHORTLIST = 1024
 DISCOVERY = 10.0
@@ -93,11 +93,11 @@ class _View:
     similar: Array  # [N, support] the kernel
     scores: Array
 
-    @cached_property
+    @lazy
     def closest(self) -> Array:
         return np.asarray(self.similar.max(axis=1, initial=0))
 
-    @cached_property
+    @lazy
     def twins(self) -> Array:
         """The first candidate with the same features as each, or -1 where a held or labelled image has them."""
         own, held = self.scene.candidates.own, self.scene.held.own

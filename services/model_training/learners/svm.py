@@ -38,7 +38,7 @@ class SvmOptions(NoOptions):
 def _fit(data: TrainingSet, options: SvmOptions) -> Fitted:
     def gram(part: TrainingSet) -> Array:
         points = part.points()
-        return KERNELS[options.kernel](points.cosines(points).astype(np.float64), options.gamma, options.degree)
+        return _kernel(options, points, points)
 
     machines = partial(_one_vs_rest, level=data[:0].points().histograms is not None)
     costs = _COSTS if options.c is None else (options.c,)
@@ -65,6 +65,29 @@ def decider(parameters: dict[str, Array], support: Points) -> Predictor:
 def _predictor(parameters: dict[str, Array], support: Points) -> Predictor:
     decide = decider(parameters, support)
     return lambda points: softmax(parameters["numbers"][3] * decide(points), axis=1)
+
+
+def on_resamples(data: TrainingSet, candidates: Points) -> Callable[[Array], tuple[Array, Array]]:
+    """From positions in `data` to what a fit on those makes of the candidates, and of `data` itself.
+
+    The fits have the default options and no cross-validation, and share their kernel values.
+    """
+    kernel, labelled = partial(_kernel, SvmOptions()), data.points()
+    gram, across = kernel(labelled, labelled), kernel(candidates, labelled)
+
+    def judged(sample: Array) -> tuple[Array, Array]:
+        level, coefficients = labelled.histograms is not None, np.zeros((len(data), data.classes))
+        found, bias = _one_vs_rest(
+            gram[np.ix_(sample, sample)], data.labels[sample], data.classes, _COSTS[0], level=level
+        )
+        np.add.at(coefficients, sample, found)
+        return softmax(_USUAL_SHARPNESS * (across @ coefficients + bias), axis=1), gram @ coefficients + bias
+
+    return judged
+
+
+def _kernel(options: SvmOptions, a: Points, b: Points) -> Array:
+    return KERNELS[options.kernel](a.cosines(b).astype(np.float64), options.gamma, options.degree)
 
 
 def _one_vs_rest(gram: Array, labels: Array, classes: int, cost: float, *, level: bool) -> tuple[Array, Array]:

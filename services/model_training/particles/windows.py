@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Self
 
@@ -12,6 +11,7 @@ from whichnext.services.model_training.particles import boxes, channels
 from whichnext.services.model_training.particles.channels import CELL_PIXELS, OBJECT_CELLS, REACH, SPREAD
 from whichnext.shared import decoding
 from whichnext.shared.arrays import Array
+from whichnext.shared.cache import lazy
 from whichnext.shared.contracts.detection import SMALLEST
 from whichnext.shared.errors import BadImage
 
@@ -62,7 +62,7 @@ class Tile:
     end: Array
     cell: Array  # its width and height in the file's pixels
 
-    @cached_property
+    @lazy
     def maps(self) -> Array:
         return channels.maps(self.pixels)
 

@@ -24,19 +24,21 @@ def without_self(products: Array, lengths: Array, shares: Array | float) -> Arra
 @dataclass(frozen=True)
 class Centres:
     sums: Array  # [kinds, D] of unit vectors
+    lengths: Array  # [kinds] of those, squared
     usual: Array  # [kinds] the median distance of the members
 
     def excess(self, points: Array, kind: Array, *, members: bool = False) -> Array:
         """How much further than usual each point is from its centre. `members` went into the sums."""
-        products, lengths = np.einsum("ij,ij->i", points, self.sums[kind]), (self.sums**2).sum(axis=1)
-        return np.asarray(1 - without_self(products, lengths[kind], float(members)) - self.usual[kind])
+        products = np.einsum("ij,ij->i", points, self.sums[kind])
+        return np.asarray(1 - without_self(products, self.lengths[kind], float(members)) - self.usual[kind])
 
 
 def centres(points: Array, kind: Array, count: int) -> tuple[Centres, Array]:
     """With the excess of each of the points."""
     sums = sums_by(kind, points, count)
-    distances = Centres(sums, np.zeros(count)).excess(points, kind, members=True)
+    lengths = (sums**2).sum(axis=1)
+    distances = Centres(sums, lengths, np.zeros(count)).excess(points, kind, members=True)
     sizes, ranked = np.bincount(kind, minlength=count), distances[np.lexsort((distances, kind))]
     medians = ranked[np.minimum(np.cumsum(sizes) - (sizes + 1) // 2, len(ranked) - 1)]
     usual = (sizes * medians + _BORROWED * np.median(distances)) / (sizes + _BORROWED)
-    return Centres(sums, usual), distances - usual[kind]
+    return Centres(sums, lengths, usual), distances - usual[kind]

@@ -82,6 +82,7 @@ class Novelty:
         self._tagged, self._pool = data.tagged, pool
         self._examples = pool.located(read(data.at_most(pool.size).rows))
         self._labelled = np.ascontiguousarray(data.at_most(_LABELS).points().own)
+        self._lengths = np.einsum("ij,ij->i", self._labelled, self._labelled)
         scores = predict(reference)
         self._centres, excess = centres(reference.own, kinds(scores, tagged=data.tagged), data.classes + 1)
         gaps = self._gaps(reference.own, themselves=False)
@@ -107,5 +108,5 @@ class Novelty:
 
     def _gaps(self, points: Array, *, themselves: bool) -> Array:
         """The squared distance to the nearest labelled image, or 4 while there is none."""
-        squared = squared_distances(points, self._labelled)
+        squared = squared_distances(points, self._labelled, self._lengths)
         return np.asarray(squared.min(axis=1, initial=4, where=themselves or squared > 0))
