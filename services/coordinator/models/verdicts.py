@@ -17,12 +17,12 @@ def decided(version: Record, scores: Array, top_k: int | None = None) -> Array:
     given from there on, ahead of all others, and never below it. Otherwise the best class wins.
     """
     thresholds = np.array(version.thresholds or np.nan, float)
-    if version.task == "multi" and top_k is None:
-        return np.asarray(scores >= thresholds)
-    if version.task == "multi":
-        columns = _best(scores, top_k)
-    else:
+    if version.task != "multi":
         columns = (scores + 2 * (scores >= thresholds) - 2 * (scores < thresholds)).argmax(axis=1)[:, None]
+    elif top_k is None:
+        return np.asarray(scores >= thresholds)
+    else:
+        columns = _best(scores, top_k)
     chosen = np.zeros(scores.shape, bool)
     np.put_along_axis(chosen, columns, True, axis=1)
     return chosen
@@ -70,5 +70,8 @@ def predictions(version: Record, ids: Sequence[str], scores: Array, top_k: int |
     ]
 
 
-def _best(scores: Array, count: int | None) -> Array:
-    return np.argsort(-scores, axis=1, kind="stable")[:, :count]
+def _best(scores: Array, count: int) -> Array:
+    """[images, count] columns, best first; ties keep their order. Levelling the others makes the sort quick."""
+    last = -min(count, scores.shape[1])
+    floor = np.partition(scores, last, axis=1)[:, [last]]
+    return np.argsort(np.where(scores >= floor, -scores, np.inf), axis=1, kind="stable")[:, :count]
