@@ -13,11 +13,14 @@ from tests.support.deployment import Deployment
 from tests.support.files import write
 from tests.support.palette import PALETTE, blobs, pictures
 from tests.support.postgres import Cluster
+from whichnext.cli import backing_up
+from whichnext.services.coordinator.db import transfer
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.db.driver import DatabaseDown
 from whichnext.services.coordinator.db.schema import projects, secrets
 from whichnext.shared import limits
 from whichnext.shared.errors import Conflict, Invalid, WhichnextError
+from whichnext.shared.settings import Settings
 
 PROJECT = {"uid": "u", "config": {}, "encoder_chosen": False, "revision": 0, "last_version": 0}
 
@@ -49,8 +52,30 @@ def test_a_read_sees_one_moment(db):
 def test_new_ids_follow_those_that_were_restored(db):
     with db.write() as connection:
         connection.execute(insert(projects), {**PROJECT, "id": 2**40})
-        db.resume_sequences(connection)
+        transfer.reserve_ids(connection, projects, 2**40)
         assert connection.scalar(insert(projects).values(PROJECT).returning(projects.c.id)) == 2**40 + 1
+
+
+def test_a_coordinator_knows_whether_it_is_alone(postgres_url, postgres_cluster):
+    def alone():
+        with one.write() as connection:
+            return one.alone(connection)
+
+    with closing(Database(postgres_url)) as one, closing(Database(postgres_cluster.database())), one.read():
+        assert alone()
+        with closing(Database(postgres_url)):
+            assert not alone()
+        until(alone)
+
+
+def test_a_backup_of_one_deployment_serves_in_another_with_a_store_of_its_own(postgres_cluster, tmp_path):
+    with Deployment(tmp_path, database_url=postgres_cluster.database()) as first:
+        first.project("p", encoder="external").add(*blobs())
+        backing_up.backup(first.settings, tmp_path / "backup", None)
+    other = {"database_url": postgres_cluster.database(), "data": tmp_path / "other"}
+    backing_up.restore(Settings(**other), tmp_path / "backup", None, None)
+    with Deployment(tmp_path, **other) as second:
+        assert len(second.project("p").vectors()) == 60
 
 
 def test_writes_through_two_connections_never_overlap(postgres_url):

@@ -1,17 +1,21 @@
 """One contract for the store in a folder and on S3, and what S3 adds to it."""
 
+import os
 import socket
 import time
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.support.client import until
+from whichnext.shared import array_files
 from whichnext.shared.errors import Invalid, Unavailable
 from whichnext.shared.local_copies import LocalCopies
 from whichnext.shared.s3 import S3Path, check_credentials
 from whichnext.shared.s3_store import S3Store
-from whichnext.shared.store import Absent, Store
+from whichnext.shared.store import Absent, Damaged, Store
+from whichnext.shared.vector_table import VectorReader, VectorTable
 
 MATRIX = np.arange(6000, dtype=np.float16).reshape(100, 60)
 
@@ -140,3 +144,24 @@ def test_a_wrong_secret_or_a_dead_server_is_never_taken_for_a_missing_file(s3, t
         with pytest.raises(Unavailable, match="AWS_ENDPOINT_URL") as raised:
             store.get("a/file")
     assert not isinstance(raised.value, Absent)
+
+
+@pytest.mark.parametrize("length", [0, 5, 60, 5000, -1])
+def test_a_file_that_was_cut_short_is_told_by_its_header_and_refused_by_its_reader(store, length):
+    store.put_matrix("a/matrix", MATRIX)
+    store.put_arrays("a/arrays", {f"array {number}": MATRIX[number] for number in range(100)}, {})
+    for key, read in (("a/matrix", store.map_matrix), ("a/arrays", store.get_arrays)):
+        assert array_files.is_whole(dict(store.sizes("a"))[key], partial(store.get, key))
+        store.put(key, store.get(key)[:length])
+        assert not array_files.is_whole(dict(store.sizes("a"))[key], partial(store.get, key))
+        with pytest.raises(Damaged, match=key):
+            read(key)
+
+
+def test_a_local_copy_that_was_cut_short_is_fetched_again_even_while_it_is_mapped(s3, tmp_path):
+    store, rows = on_s3(s3.url(), tmp_path), np.arange(100)
+    store.put_matrix(key := "projects/1/vectors/shard", MATRIX)
+    reader, table = VectorReader(store), VectorTable(dimensions=60, rows=100, starts=[0], keys=[key])
+    reader.read(table, rows)
+    os.truncate(store.local(key), 200)
+    assert np.array_equal(reader.read(table, rows), MATRIX)

@@ -27,7 +27,8 @@ def check(backend: Backend) -> None:
                     "Give every coordinator and worker the same WHICHNEXT_STORE_URL. "
                     "If that store is lost, put an empty file of that name in this one, to go on with the labels."
                 )
-        elif not connection.execute(select(projects.c.id)).first() and _was_in_use(store):
+        elif not backend.db.shared and not connection.execute(select(projects.c.id)).first() and _was_in_use(store):
+            # SQLite takes a file that is empty or gone for a new database.
             raise Conflict(
                 f"The database is empty, but {store.place} holds the projects of one. Give its WHICHNEXT_DATABASE_URL, "
                 "or restore a backup. To start afresh, use another --data or store."

@@ -17,7 +17,7 @@ from whichnext.services.coordinator.catalog import projects, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.detection import detectors
 from whichnext.services.coordinator.images import home_folder, imports
-from whichnext.services.coordinator.labelling import rules
+from whichnext.services.coordinator.labelling import recount, rules
 from whichnext.services.coordinator.models import bulk_predictions, versions
 from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.platforms import webhooks
@@ -36,8 +36,7 @@ _STOP_SECONDS = 10
 class Coordinator:
     def __init__(self, backend: Backend) -> None:
         try:
-            if backend.db.shared:
-                pairing.check(backend)
+            pairing.check(backend)
             self.signing_key = links.signing_key(backend.db)
         except BaseException:
             backend.db.close()
@@ -75,6 +74,7 @@ class Coordinator:
         self._spawn(partial(detectors.work, backend))
         self._spawn(partial(webhooks.deliver, backend))
         self._spawn(partial(jobs.work, backend, jobs.RULES, partial(rules.step, backend, self.trainer.retrain)))
+        self._spawn(partial(jobs.work, backend, recount.KIND, partial(recount.step, backend, self.trainer.retrain)))
         self._spawn(partial(study_machine.work, backend))
         self._spawn(partial(jobs.work, backend, jobs.AUDIT, partial(settling.step, backend)))
         self._spawn(partial(jobs.work, backend, bulk_predictions.KIND, partial(bulk_predictions.step, backend)))

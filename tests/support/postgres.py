@@ -58,12 +58,22 @@ class Cluster:
 
     def database(self, options=""):
         """The URL of a new, empty one."""
+        name = f"test_{uuid.uuid4().hex}"
+        self._execute(f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def tablespace(self, folder):
+        """The name of a new one."""
+        if self._user:
+            shutil.chown(folder, "nobody")
+        self._execute(f"CREATE TABLESPACE {folder.name} LOCATION '{folder}'")
+        return folder.name
+
+    def _execute(self, statement):
         import psycopg
 
-        name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} {options}")
-        return self.url(name)
+            connection.execute(statement)
 
     def _run(self, program, *arguments):
         command = [programs() / program, "--pgdata=data", *arguments]

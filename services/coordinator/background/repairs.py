@@ -1,6 +1,7 @@
 """Deriving again what the store has lost. No label is touched."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.audit_tables import audits
 from whichnext.services.coordinator.db.schema import Stage, images, projects, shards, versions
+from whichnext.services.coordinator.images import pool
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared import array_files
 from whichnext.shared.errors import NotFound, WhichnextError, listing
@@ -66,13 +68,16 @@ class Repairs:
             self._wake.set()
 
     def run(self) -> None:
+        due = time.monotonic() + _ROUND_SECONDS
         while not self._backend.stopping.is_set():
-            woken = self._wake.wait(_ROUND_SECONDS)
+            self._wake.wait(due - time.monotonic())
             self._wake.clear()
             if self._backend.stopping.wait(0.2):  # so that a stream of failing calls is one reason to look
                 return
+            if everywhere := time.monotonic() >= due:
+                due = time.monotonic() + _ROUND_SECONDS
             try:
-                self.look(everywhere=not woken)
+                self.look(everywhere=everywhere)
             except Exception as error:
                 log.error("The store was not checked: %s", error, exc_info=not isinstance(error, WhichnextError))
 
@@ -141,9 +146,12 @@ def _leave_shards(
         insert(shards), [{"space_id": new, "start": s.start, "key": keys.get(s.key, s.key)} for s in held]
     )
     for _, rows in blanks.values():
-        theirs = update(images).where(images.c.project_id == project.id, images.c.row.between(rows[0], rows[-1]))
-        removed = connection.execute(theirs.values(stage=Stage.WAITING, row=None, vector_digest=None)).rowcount
-        spaces.pool_changed(connection, project.id, removed=removed, labelled=True)
+        theirs = select(images.c.id).where(images.c.project_id == project.id, images.c.row.between(rows[0], rows[-1]))
+        found = connection.scalars(theirs).all()
+        pool.change(
+            connection, [{"image": one, "stage": Stage.WAITING, "row": None, "vector_digest": None} for one in found]
+        )
+        spaces.pool_changed(connection, project.id, removed=len(found), labelled=True)
     records.change(connection, project.id, rotation=None)
     jobs.want_embedding(backend, connection, records.reload(connection, project.id))
 

@@ -97,10 +97,6 @@ class Database:
         """Whether no other process has the database open."""
         return self._driver.alone(connection)
 
-    def resume_sequences(self, connection: Connection) -> None:
-        """Call inside `write`, after inserting rows that bring their own ids."""
-        self._driver.resume_sequences(connection)
-
     def scrub(self) -> bool:
         """Call outside `write`. False if it must be tried again."""
         with self._writing:

@@ -35,9 +35,6 @@ class Driver(Protocol):
     def adapt(self, connection: Connection) -> None:
         """Finish what the revisions built."""
 
-    def resume_sequences(self, connection: Connection) -> None:
-        """Have new ids follow those in the tables."""
-
     def scrub(self) -> bool:
         """Overwrite what is left of deleted rows, where that is cheap. False if it must be tried again."""
 

@@ -45,10 +45,10 @@ _OTHERS = """
     SELECT count(*) FROM pg_locks JOIN pg_database ON pg_database.oid = database AND datname = current_database()
     WHERE locktype = 'advisory' AND objsubid = 2 AND classid::bigint = :present AND objid::bigint != :mine
 """
-_OUR_COLUMNS = """
-    SELECT quote_ident(tablename), quote_ident(column_name), pg_get_serial_sequence(quote_ident(tablename), column_name)
+_SORTED_BY_LOCALE = """
+    SELECT quote_ident(tablename), quote_ident(column_name)
     FROM information_schema.columns JOIN pg_tables ON (schemaname, tablename) = (table_schema, table_name)
-    WHERE schemaname = current_schema() AND tablename = ANY(:tables) AND
+    WHERE schemaname = current_schema() AND tablename = ANY(:tables) AND data_type = 'text' AND collation_name IS NULL
 """
 
 
@@ -103,14 +103,8 @@ class Postgres:
         """Text sorts by code point, as it does in SQLite and Python, whatever the database's locale."""
         if connection.exec_driver_sql("SHOW server_encoding").scalar() != "UTF8":
             raise Invalid(f"{self.name} cannot hold all of Unicode. Create it with ENCODING 'UTF8'.")
-        for table, column, _ in _columns(connection, "data_type = 'text' AND collation_name IS NULL"):
+        for table, column in connection.execute(text(_SORTED_BY_LOCALE), {"tables": [*metadata.tables]}).all():
             connection.exec_driver_sql(f'ALTER TABLE {table} ALTER {column} TYPE text COLLATE "C"')
-
-    def resume_sequences(self, connection: Connection) -> None:
-        for table, column, sequence in _columns(connection, "starts_with(column_default, 'nextval')"):
-            connection.exec_driver_sql(
-                f"SELECT setval('{sequence}', greatest(max({column}), nextval('{sequence}'))) FROM {table}"
-            )
 
     def scrub(self) -> bool:
         """That is for the server's vacuum."""
@@ -179,8 +173,3 @@ def _lock(name: str) -> str:
     """Waits its turn, in order of arrival, and holds until the transaction ends."""
     key = int.from_bytes(hashlib.blake2b(f"whichnext {name}".encode(), digest_size=7).digest())
     return f"SELECT pg_advisory_xact_lock({key})"
-
-
-def _columns(connection: Connection, condition: str) -> list[tuple[str, str, str]]:
-    """Table, column and sequence, ready for a statement."""
-    return [*map(tuple, connection.execute(text(_OUR_COLUMNS + condition), {"tables": [*metadata.tables]}))]

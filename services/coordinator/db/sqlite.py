@@ -52,9 +52,6 @@ class Sqlite:
     def adapt(self, connection: Connection) -> None:
         """The revisions are all it needs."""
 
-    def resume_sequences(self, connection: Connection) -> None:
-        """SQLite does so by itself."""
-
     def scrub(self) -> bool:
         """Freed pages are zeroed, but the log still has their old content. A long read is not waited for."""
         with closing(self._writer.raw_connection()) as connection, closing(connection.cursor()) as cursor:

@@ -6,7 +6,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record, Space
 from whichnext.services.coordinator.db.schema import Answer, Stage, label_events, versions
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images import tallies
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared.api.base import moment
@@ -94,12 +94,13 @@ def thin(connection: Connection, project_id: int, newest: int) -> None:
 
 def labels_behind(connection: Connection, project: Project, version: Record | None) -> int:
     """How many images have a label, or a change of label, that the version lacks."""
+    sizes = tallies.groups(connection, project.id)
     if version is None:
-        return pool.count(connection, pool.at(project.id, answer=Answer.LABELED))
-    waiting = pool.count(connection, pool.at(project.id, Stage.WAITING, Answer.LABELED))
+        return tallies.total(sizes, answer=Answer.LABELED)
+    waiting = tallies.total(sizes, Stage.WAITING, Answer.LABELED)
     if version.revision == project.revision:
         return waiting
     since = (label_events.c.project_id == project.id) & (label_events.c.id > version.last_event)
     changed = select(func.count(label_events.c.image_id.distinct())).where(since, label_events.c.kind != "skip")
-    unseen = pool.count(connection, pool.at(project.id, Stage.EMBEDDED, Answer.LABELED)) + waiting - version.labels
+    unseen = tallies.total(sizes, Stage.EMBEDDED, Answer.LABELED) + waiting - version.labels
     return int(max(connection.execute(changed).scalar_one(), unseen, waiting))
