@@ -38,7 +38,7 @@ def detection(bench):
     with bench.timed("detect in a large picture", width * height):
         list(project.detect([large]))
     with bench.timed("the command", width * height):
-        bench.command("detect", large, "--data", bench.data)
+        bench.command("detect", large, "--project", "default", "--data", bench.data)
     with bench.timed("remove boxes"):
         project.remove_boxes("0.png")
         bench.http.delete("/boxes/1.png")

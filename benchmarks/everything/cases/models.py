@@ -23,7 +23,7 @@ def long_vectors(bench):
 
 
 def _train_each(bench, task, job):
-    for learner in bench.client.learners():
+    for learner in bench.client.learners().items:
         if task in learner.tasks and learner.name != "auto":
             with bench.timed(learner.name, job):
                 bench.project.train(learner.name)

@@ -41,7 +41,7 @@ def batches(bench):
 def strategies(bench):
     classes = bench.size(*scenes.WIDE).classes
     rounds(bench, "a round", classes, 3, classes)
-    for name in (strategy.name for strategy in bench.client.strategies()):
+    for name in (strategy.name for strategy in bench.client.strategies().items):
         with bench.timed(name, classes):
             bench.project.next_batch(strategy=name, lease_seconds=0, wait=True)
 

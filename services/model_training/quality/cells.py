@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whichnext.services.model_training.neighbours import sums_by
-from whichnext.shared.arrays import Array, squared_distances
+from whichnext.shared.arrays import Array
 
 WHOLE = 768
 TYPICAL = 192
@@ -25,7 +25,7 @@ def cells(points: Array) -> Iterator[Cell]:
         return
     centres = points[random.choice(count, count // TYPICAL, replace=False)]
     for _ in range(3):
-        distances = squared_distances(points, centres)
+        distances = np.einsum("ij,ij->i", centres, centres) - 2 * (points @ centres.T)  # less each point's own length
         home = np.unique(distances.argmin(axis=1), return_inverse=True)[1]
         centres = sums_by(home, points, home.max() + 1) / np.bincount(home).astype(np.float32)[:, None]
     regret = distances - distances.min(axis=1, keepdims=True)
