@@ -17,6 +17,11 @@ from benchmarks.everything.meter import Watched, metered
 from whichnext import Client
 
 _CHECKOUT = Path(__file__).parents[2]
+_ENCODERS = """
+[whichnext.encoders]
+palette = benchmarks.everything.encoders:PALETTE
+coarse = benchmarks.everything.encoders:COARSE
+"""
 
 
 class Bench(ExitStack):
@@ -27,6 +32,9 @@ class Bench(ExitStack):
         self.large, self.data, self.files, self.scratch = large, data, files, scratch
         self.token, self.costs = secrets.token_hex(), {}
         self._watched, self._serving = [], self.enter_context(ExitStack())
+        (plugin := scratch / "instant-1.dist-info").mkdir()
+        (plugin / "METADATA").write_text("Name: instant\nVersion: 1\n")
+        (plugin / "entry_points.txt").write_text(_ENCODERS)
 
     def size(self, small, large):
         return large if self.large else small
@@ -59,7 +67,8 @@ class Bench(ExitStack):
     def running(self, *arguments, **variables):
         """A `whichnext` command, ended with the block."""
         counters = launcher.counters(file := self.path("counters"), "w+")
-        given = {launcher.VARIABLE: file, "WHICHNEXT_TOKEN": self.token, **variables}
+        paths = os.pathsep.join(filter(None, (str(self.scratch), os.environ.get("PYTHONPATH"))))
+        given = {launcher.VARIABLE: file, "WHICHNEXT_TOKEN": self.token, "PYTHONPATH": paths, **variables}
         environment = {**os.environ, **{name: str(value) for name, value in given.items()}}
         command = [sys.executable, "-m", launcher.__name__, *map(str, arguments)]
         with (

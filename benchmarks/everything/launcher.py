@@ -1,4 +1,4 @@
-"""The `whichnext` command, with a count of its SQL and the instant encoder of the tests."""
+"""The `whichnext` command, with a count of its SQL. Importing SQLAlchemy and numpy for that adds to every start."""
 
 import os
 import time
@@ -31,11 +31,8 @@ def _count_into(shared):
 
 
 def main():
-    from tests.support import palette
     from whichnext.cli.main import main as whichnext
-    from whichnext.services.feature_extraction.registry import ENCODERS
 
-    ENCODERS.members.update(palette.KINDS)
     _count_into(memoryview(counters(os.environ[VARIABLE], "r+")))
     whichnext()
 

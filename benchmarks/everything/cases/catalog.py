@@ -29,7 +29,7 @@ def allowance(bench):
     bench.repeated("read", lambda _: bench.project.allowance())
 
 
-@case(scenes.crowd, "whichnext serve", spoils=True)
+@case(scenes.crowd, "whichnext serve")
 def restart(bench):
     bench.stop()
     with bench.timed("until the first status"):
@@ -37,10 +37,11 @@ def restart(bench):
         bench.project.status()
 
 
-@case(scenes.crowd, "POST P/classes/rename", "Project.rename_class", spoils=True)
+@case(scenes.crowd, "POST P/classes/rename", "Project.rename_class")
 def rename_class(bench):
     with bench.timed():
         bench.project.rename_class("class 0", "renamed")
+    bench.project.rename_class("renamed", "class 0")
 
 
 @case(scenes.finished, "POST P/classes/merge", "Project.merge_class", spoils=True)

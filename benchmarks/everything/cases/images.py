@@ -10,18 +10,15 @@ from benchmarks.everything.registry import case
 from whichnext import Client
 
 
-def _new_project(bench, name):
-    return bench.client.project(name, classes=inputs.COLOURS, encoder="palette", tiles=(1, 2))  # so nothing is reused
-
-
 def _take_in(bench, count):
-    project = _new_project(bench, "uploaded")
+    """Each project has a crop of its own, or it would be given the vectors of another."""
+    project = bench.client.project("uploaded", encoder="palette", crop=(0, 0, 1, 0.99))
     with bench.timed("upload and embed", count):
         project.upload(bench.files)
         project.wait_until_embedded()
     with bench.timed("upload again", count):
         project.upload(bench.files)
-    project = bench.client.project("imported", encoder="palette", tiles=(2, 1))
+    project = bench.client.project("imported", encoder="palette", crop=(0, 0, 0.99, 1))
     with bench.timed("import and embed", count):
         job = project.wait_for(project.import_folder(bench.files))
     assert job.added == count, job
@@ -89,9 +86,9 @@ def pages_of_a_finished_pool(bench):
         bench.repeated(step, lambda _, query=query: bench.http.get("/images", params=query), 5)
 
 
-@case(scenes.crowd, "DELETE P/images", "DELETE P/images/{id}", "Project.remove_image", spoils=True)
+@case(scenes.crowd, "DELETE P/images", "DELETE P/images/{id}", "Project.remove_image")
 def remove(bench):
-    start = bench.size(*scenes.CROWD).labels
+    start = bench.size(*scenes.CROWD).images - 100
     bench.repeated("by query", lambda turn: bench.project.remove_image(inputs.image_id(start + turn)))
     bench.repeated("by path", lambda turn: bench.http.delete(f"/images/{quote(inputs.image_id(start + 50 + turn))}"))
 
@@ -115,7 +112,7 @@ def vectors_in(bench):
         bench.http.post("/vectors", json=body, params={"id_prefix": "json/"})
 
 
-@case(scenes.crowd, "POST P/vectors", spoils=True)
+@case(scenes.crowd, "POST P/vectors")
 def one_vector_in(bench):
     shape = bench.size(*scenes.CROWD)
     bench.repeated("", lambda turn: bench.project.add_vectors([f"new {turn}"], shape.vectors(turn, turn + 1)))

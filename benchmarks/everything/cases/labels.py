@@ -35,12 +35,12 @@ def many_labels(bench):
 @case(
     scenes.crowd,
     *("GET P/labels", "DELETE P/labels", "DELETE P/labels/{id}", "Project.history", "Project.undo"),
-    spoils=True,
 )
 def undo(bench):
     bench.repeated("history", lambda turn: bench.project.history(inputs.image_id(turn)))
     bench.repeated("by query", lambda turn: bench.project.undo(inputs.image_id(turn)))
     bench.repeated("by path", lambda turn: bench.http.delete(f"/labels/{quote(inputs.image_id(100 + turn))}"))
+    bench.project.label(bench.size(*scenes.CROWD).answers(0, 120))
 
 
 @case(
@@ -54,7 +54,7 @@ def opinions(bench):
     bench.settle()
     with bench.timed("ask for two", shape.labels):
         bench.project.configure(opinions=2)
-    bench.settle()
+        bench.settle()
     bench.repeated("disagreements", lambda _: bench.project.disagreements(), 5)
     with bench.timed("annotators", shape.labels):
         bench.project.annotators()

@@ -87,19 +87,20 @@ def references(table: Table) -> list[tuple[list[str], str]]:
     return found + [([column.name], kind) for column in table.c if (kind := _evident(column))]
 
 
-def rewrite(table: Table, row: Row, change: Change) -> Row:
-    """Changes the row in place."""
+def rewrite(table: Table, page: list[Row], change: Change) -> list[Row]:
+    """Changes the rows in place."""
     for path, kind in references(table):
-        _follow(row, path, kind, change)
-    return row
+        _follow_in(page, path, kind, change)
+    return page
 
 
 def rows(connection: Connection, table: Table, which: ColumnElement[bool], *only: str) -> Iterator[list[Row]]:
     """A page at a time, in the order of their keys."""
     query = (select(*table.c[only]) if only else select(table)).where(which).order_by(*table.primary_key)
     with connection.execute(query.execution_options(yield_per=1000)) as result:
-        for page in result.mappings().partitions():
-            yield [dict(row) for row in page]
+        names = [*result.keys()]
+        for page in result.partitions():
+            yield [dict(zip(names, row, strict=True)) for row in page]
 
 
 def visit(connection: Connection, chosen: ColumnElement[bool], wanted: Callable[[str], bool], see: Change) -> None:
@@ -107,9 +108,8 @@ def visit(connection: Connection, chosen: ColumnElement[bool], wanted: Callable[
     for table in (table for table in tables() if table.name not in DEPLOYMENT):
         if paths := [(path, kind) for path, kind in references(table) if wanted(kind)]:
             for page in rows(connection, table, owned(table, chosen), *{path[0] for path, _ in paths}):
-                for row in page:
-                    for path, kind in paths:
-                        _follow(row, path, kind, see)
+                for path, kind in paths:
+                    _follow_in(page, path, kind, see)
 
 
 def derived_files(connection: Connection, chosen: ColumnElement[bool]) -> list[str]:
@@ -133,6 +133,16 @@ def _evident(column: Column[Any]) -> str | None:
     for key in column.foreign_keys:
         return key.column.table.name if column.type is Id else NAME
     return column.table.name if column.name == "id" and column.type is Id else None
+
+
+def _follow_in(page: list[Row], path: list[str], kind: str, change: Change) -> None:
+    column, inside = path[0], path[1:]
+    for row in page:
+        if value := row[column]:
+            if inside:
+                _follow(value, inside, kind, change)
+            else:
+                row[column] = change(kind, value)
 
 
 def _follow(holder: Any, path: list[str], kind: str, change: Change) -> None:

@@ -163,12 +163,14 @@ def _put_rows(backup: Backup, target: Connection, new: Renumbering, as_they_are:
             row["spec"]["finished"] = {}
         if references.HOLD in row:
             row[references.HOLD] = None
-        return references.rewrite(table, row, new.change)
+        return row
 
     for table in references.tables():
         if table.name not in references.DEPLOYMENT:
             for page in references.rows(backup.rows, table, references.owned(table, backup.chosen)):
-                target.execute(insert(table), [moved(table, row) for row in page])
+                target.execute(
+                    insert(table), references.rewrite(table, [moved(table, row) for row in page], new.change)
+                )
                 report("Copying rows", len(page))
         elif as_they_are:
             travels = secrets.c.name != pairing.NAME if table is secrets else true()  # the target has its own store

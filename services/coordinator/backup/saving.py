@@ -112,10 +112,15 @@ def _copy_rows(snapshot: Connection, file: Path, chosen: ColumnElement[bool], wh
                 which = table.c.project_id.is_(None) | references.owned(table, chosen)
             else:
                 which = true()
-            for page in references.rows(snapshot, table, which):
-                with copy.write() as connection:
+            with copy.write() as connection:
+                # Building an index from all its rows is much quicker than adding each at a random place.
+                for index in table.indexes:
+                    index.drop(connection)
+                for page in references.rows(snapshot, table, which):
                     connection.execute(insert(table), page)
-                report("Copying rows", len(page))
+                    report("Copying rows", len(page))
+                for index in table.indexes:
+                    index.create(connection)
 
 
 def _finish(work: Path, folder: Path, *, whole: bool, report: Report) -> Manifest:

@@ -64,7 +64,7 @@ class Client(Tokens):
     @classmethod
     def from_settings(cls, settings: Settings, *, retries: int = RETRIES, background: bool = True) -> Self:
         """As `local`. Without `background`, nothing is imported or embedded meanwhile."""
-        from whichnext.client import local  # it brings in all the services
+        from whichnext.client import local  # it brings in the database
 
         return cls._over(local.session(settings, retries, background=background))
 
