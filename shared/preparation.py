@@ -51,8 +51,7 @@ def copied(store: Store, path: Path, allowed: Callable[[Path], object] = lambda 
     def copy() -> str:
         data = _zipped(files) if path.is_dir() else path.read_bytes()
         key = f"{FOLDER}/{digest(data)}"
-        if not store.renew(key):
-            store.put(key, data)
+        store.keep(key, data)
         return key
 
     states = []

@@ -62,7 +62,11 @@ class S3Store(Store):
         return found.size, chunks
 
     def local(self, key: str) -> Path:
-        return self._copies.path(checked(key), lambda: self.stream(key)[1])
+        """One more request tells whether the copy is still whole."""
+        with self._reading(key):
+            if self._on_disk(key).stat().st_size != self._object(key).head().size:
+                self.forget(key)
+        return self._on_disk(key)
 
     def sizes(self, folder: str) -> Iterator[tuple[str, int]]:
         return ((found.path.below(self._prefix), found.size) for found in self._object(folder).walk())
@@ -108,6 +112,9 @@ class S3Store(Store):
 
     def _read(self, key: str, most: int | None) -> bytes:
         return self._object(key).read_bytes(most)
+
+    def _on_disk(self, key: str) -> Path:
+        return self._copies.path(checked(key), lambda: self.stream(key)[1])
 
     def _object(self, key: str) -> S3Path:
         return self._prefix / checked(key)

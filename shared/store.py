@@ -143,9 +143,7 @@ class Store:
 
     def local(self, key: str) -> Path:
         """The file on this machine's disk. Open it at once, as a copy may have to make room for others."""
-        with self._reading(key):
-            self._path(key).stat()
-        return self._path(key)
+        return self._on_disk(key)
 
     def put_matrix(self, key: str, matrix: Array) -> None:
         buffer = io.BytesIO()
@@ -224,6 +222,11 @@ class Store:
         with self._path(key).open("rb") as file:
             return file.read(most)
 
+    def _on_disk(self, key: str) -> Path:
+        with self._reading(key):
+            self._path(key).stat()
+        return self._path(key)
+
     def _holds(self, key: str, data: bytes) -> bool:
         with suppress(FileNotFoundError):
             return self._read(key, None) == data
@@ -232,7 +235,7 @@ class Store:
     def _mapped(self, key: str) -> Array:
         while True:
             with suppress(FileNotFoundError):  # the copy made room for another before it was opened
-                return np.asarray(np.lib.format.open_memmap(self.local(key), mode="r"))
+                return np.asarray(np.lib.format.open_memmap(self._on_disk(key), mode="r"))
 
     @contextmanager
     def _reading(self, key: str) -> Iterator[None]:

@@ -169,6 +169,15 @@ def test_a_store_that_is_away_is_not_taken_for_lost(tmp_path):
         assert (project.predict(ids=list(files)), project.status()) == before
 
 
+def test_a_listing_that_comes_back_short_is_not_taken_for_a_loss(tmp_path, monkeypatch):
+    with Deployment(tmp_path) as deployment:
+        project, _ = trained(deployment)
+        before = deployment.coordinator.project("p")
+        monkeypatch.setattr(deployment.coordinator.backend.store, "sizes", lambda _: ())
+        deployment.coordinator.repairs.look(everywhere=True)
+        assert (deployment.coordinator.project("p").space.id, project.counts()["embedded"]) == (before.space.id, 21)
+
+
 @pytest.mark.parametrize(
     ("harm", "message"),
     [

@@ -23,6 +23,7 @@ def check(folder, questions, **settings):
         project.label(["blue/later.png"])
         assert ok(project.post("models"))["labels"] == len(labels) + 1
         assert project.status()["model_version"] == before["model_version"], "the pin holds"
+        deployment.coordinator.repairs.look(everywhere=True)
         deployment.sweep()
         assert archive.wrong_answers(deployment.http, [one for one in questions if "predict" in one["path"]]) == []
 

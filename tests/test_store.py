@@ -165,3 +165,5 @@ def test_a_local_copy_that_was_cut_short_is_fetched_again_even_while_it_is_mappe
     reader.read(table, rows)
     os.truncate(store.local(key), 200)
     assert np.array_equal(reader.read(table, rows), MATRIX)
+    os.truncate(store.local(key), 200)
+    assert store.local(key).read_bytes() == store.get(key)

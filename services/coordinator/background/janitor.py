@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, select
 from whichnext.services.coordinator import receipts
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs, repairs
-from whichnext.services.coordinator.catalog import erasure, records
+from whichnext.services.coordinator.catalog import erasure, overhead, records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.db.schema import projects, spaces, versions
@@ -81,14 +81,16 @@ class Janitor:
         with suppress(DiskFull):  # removing files may be what makes room
             self._sweep_rows()
         with backend.db.read() as connection:
-            ids = connection.scalars(select(projects.c.id).where(projects.c.name.is_not(None))).all()
-            alive = [records.reload(connection, project_id) for project_id in ids]
+            alive = records.every(connection)
         unnamed: set[str] = set()
         for project in alive:
             old = {key for kind in _DERIVED for key in backend.store.older_than(project.folder_key(kind), self._grace)}
             with backend.db.read() as connection:
                 old = bulk_predictions.unneeded(connection, project, old)
-                unnamed |= detectors.unneeded(connection, project, old - repairs.named_files(connection, project))
+                named = repairs.named_files(connection, project)
+                unnamed |= detectors.unneeded(connection, project, old - named)
+            with suppress(DiskFull):
+                overhead.measure(backend, project, named)
             if with_images:
                 self._sweep_images(project)
         copies = set(backend.store.older_than(preparation.FOLDER, self._grace))

@@ -98,7 +98,7 @@ class Repairs:
         with backend.db.read() as connection:
             project = records.reload(connection, project_id)
             named, table = named_files(connection, project), spaces.table(connection, project.space)
-        if not (lost := named - self._still_whole(project, named, suspects)) or not pairing.holds(backend):
+        if not (lost := self._lost(project, named, suspects)) or not pairing.holds(backend):
             return
         # The row numbers of later shards must stay. Nothing uses these rows, as with those of deleted images.
         rows = dict(zip(table.keys, map(range, table.starts, [*table.starts[1:], table.rows]), strict=True))
@@ -117,7 +117,7 @@ class Repairs:
             log.warning("%s: making good the missing or damaged %s", project.name, listing(sorted(lost), most=3))
             self._retrain(project_id)
 
-    def _still_whole(self, project: Project, named: set[str], suspects: set[str]) -> set[str]:
+    def _lost(self, project: Project, named: set[str], suspects: set[str]) -> set[str]:
         store, known = self._backend.store, self._whole[project.id]
         sizes = {key: size for kind in REPAIRED for key, size in store.sizes(project.folder_key(kind)) if key in named}
         self._whole[project.id] = {
@@ -125,7 +125,8 @@ class Repairs:
             for key, size in sizes.items()
             if (known.get(key) == size and key not in suspects) or array_files.is_whole(size, partial(store.get, key))
         }
-        return set(self._whole[project.id])
+        # A listing passes over a folder that it cannot open, as when the process has no file handle to spare.
+        return (sizes.keys() - self._whole[project.id].keys()) | set(store.missing([*named - sizes.keys()]))
 
 
 def _leave_shards(
