@@ -1,4 +1,4 @@
-"""Image files of every accepted format, damaged at random."""
+"""Damage at random, and image files of every accepted format that have it."""
 
 import struct
 import zlib
@@ -39,23 +39,23 @@ def damaged(count, seed):
     """By a name that says how: `cut` short, with bits `flipped`, or with a header that is `lying`."""
     chance, whole, files = np.random.default_rng(seed), whole_files(), {}
     for index in range(count):
-        kind, way = FORMATS[index % len(FORMATS)], (_cut, _flipped, _lying)[index % 3]
+        kind, way = FORMATS[index % len(FORMATS)], (cut, flipped, lying)[index % 3]
         data = way(bytearray(whole[kind][chance.integers(len(whole[kind]))]), chance)
-        files[f"{way.__name__[1:]}/{index}-{kind}.jpg"] = bytes(_with_checksums(data) if kind == "PNG" else data)
+        files[f"{way.__name__}/{index}-{kind}.jpg"] = bytes(_with_checksums(data) if kind == "PNG" else data)
     return files
 
 
-def _cut(data, chance):
+def cut(data, chance):
     return data[: chance.integers(len(data))]
 
 
-def _flipped(data, chance):
+def flipped(data, chance):
     for place in chance.integers(len(data), size=chance.integers(1, 9)):
         data[place] ^= 1 << int(chance.integers(8))
     return data
 
 
-def _lying(data, chance):
+def lying(data, chance):
     """In place of the picture's width or height, or of anything else near the start."""
     layout = struct.Struct(str(chance.choice([">H", "<H", ">I", "<I"])))
     sides = [data.find(layout.pack(side), 0, 1200) for side in scene().size]

@@ -7,7 +7,9 @@ import re
 from collections import Counter
 from urllib.parse import quote, urlencode
 
+import httpx
 import hypothesis
+import numpy as np
 import pytest
 import requests
 import schemathesis
@@ -17,7 +19,8 @@ from hypothesis import strategies as st
 from schemathesis.specs.openapi import checks
 
 from tests.robustness import EFFORT, SEED, examples
-from tests.robustness.world import World
+from tests.robustness.damage import cut, flipped, lying
+from tests.robustness.world import COLOURS, World
 from tests.support.client import ok, refusal
 from tests.support.deployment import TOKEN, WORKERS, Deployment, administrator, serving
 from whichnext import wiring
@@ -47,6 +50,7 @@ HEADERS = [
     *({"Authorization": value} for value in (b"Basic \xff", "Basic =", "Bearer")),
     *({"Host": host} for host in ("localhost:x", "[::1", "localhost:99999999", "127.0.0.1:1/@[")),
 ]
+FORM = {"Content-Type": "multipart/form-data; boundary=edge"}
 HOLE = "\N{SNOWMAN}"
 
 
@@ -55,6 +59,7 @@ class Run:
 
     def __init__(self, world, log):
         self.world, self.log, self.failures, self.statuses = world, log, {}, Counter()
+        self.changed = False  # the world's project
         self.schema = schemathesis.openapi.from_dict(ok(world.deployment.http.get("/openapi.json")))
         self.schema.config.update(base_url=world.deployment.url)
         self.schema.config.generation.update(with_security_parameters=False)
@@ -67,7 +72,8 @@ class Run:
             twin = (one.method, "/projects/{project}" + one.path) in labels
             if twin == at_the_root and re.search(pattern, one.path):
                 yield f"{one.method.upper()} {'P' * twin}{one.path.replace('/projects/{project}', 'P')}", one
-                if one.method != "get":
+                if self.changed:
+                    self.changed = False
                     self.world.mend()
 
     def send(self, operation, path, params=(), **sent):
@@ -80,6 +86,8 @@ class Run:
 
     def judge(self, case, response, shown):
         self.statuses[response.status_code] += 1
+        ours = case.path_parameters.get("project", "default") == "default"
+        self.changed |= ours and case.method != "GET" and response.status_code < 300
         try:
             case.validate_response(response, checks=CHECKS)
         except schemathesis.errors.FailureGroup as group:
@@ -124,6 +132,22 @@ def test_every_route_succeeds_with_the_answer_that_the_schema_describes(run, at_
     assert run.statuses.total() > 80
 
 
+@pytest.mark.parametrize(
+    ("settings", "images"),
+    [({}, 0), ({"encoder": "external"}, 0), ({"classes": COLOURS, "task": "multi", "encoder": "external"}, 3)],
+    ids=["empty", "empty and external", "a few vectors with tags"],
+)
+def test_no_route_fails_on_a_project_that_lacks_what_it_needs(run, settings, images):
+    other = run.world.deployment.project(**settings)
+    if images:
+        other.add([f"red/{index}.png" for index in range(images)], np.eye(images, 52))
+        other.label(["red/0.png"])
+    for action, operation in run.operations("{project}/[^{]*$"):
+        for sample in run.world.samples(action):
+            run.send(operation, sample.path | {"project": other.name}, **sample.sent)
+    run.conclude()
+
+
 def test_a_failure_and_an_answer_outside_the_schema_are_noticed(run, monkeypatch):
     action = "GET /signed/{number}/{signature}"
     operation = run.schema[action.split()[1]]["GET"]
@@ -153,7 +177,7 @@ def with_a_hole(value):
     yield HOLE
 
 
-def hostile(operation, sample):
+def hostile(operation, sample, chance):
     """Requests that differ from a good one in one place."""
     good, texts = {"path": sample.path, **sample.sent}, TEXTS + NUMBERS
     for name in re.findall(r"{(\w+)}", operation.path):
@@ -162,17 +186,24 @@ def hostile(operation, sample):
     for parameter in operation.query:
         yield from (good | {"params": good.get("params", {}) | {parameter.name: text}} for text in texts)
     yield from (good | {"headers": good.get("headers", {}) | headers} for headers in HEADERS)
+    if "files" in good:
+        form = httpx.Request("POST", "/", files=good.pop("files"), headers=FORM)
+        good |= {"content": form.read(), "headers": FORM}
+    if content := good.get("content"):
+        yield from (good | {"content": content.replace(b"red", text.encode(errors="surrogatepass"))} for text in texts)
+        yield from (good | {"content": bytes(way(bytearray(content), chance))} for way in [cut, flipped, lying] * 50)
     for holed in with_a_hole(good.pop("json")) if "json" in good else ():
         yield from (good | {"content": json.dumps(holed).replace(json.dumps(HOLE), text)} for text in FRAGMENTS)
 
 
 def test_no_value_in_any_place_of_a_good_request_makes_the_server_fail(run):
     """None of the values is an address, an encoder or a file."""
-    chance = random.Random(SEED)
+    chance = np.random.default_rng(SEED)
     for action, operation in run.operations():
-        requests_ = [one for sample in run.world.samples(action) for one in hostile(operation, sample)]
-        for request in chance.sample(requests_, min(len(requests_), len(requests_) * EFFORT // 20 + 1)):
-            run.send(operation, **request)
+        for sample in run.world.samples(action):
+            for request in hostile(operation, sample, chance):
+                if chance.random() < EFFORT / 20:
+                    run.send(operation, **request)
     run.conclude()
 
 

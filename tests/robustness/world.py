@@ -47,7 +47,9 @@ def _json(**body):
 
 
 def _raw(media_type, content):
-    return Sample({"content": content, "headers": {"Content-Type": media_type}})
+    return Sample(
+        {"content": content.encode() if isinstance(content, str) else content, "headers": {"Content-Type": media_type}}
+    )
 
 
 class World:
@@ -58,6 +60,7 @@ class World:
         self.mend()
         self.bulk = project.finished(ok(project.post("predictions")))["id"]
         assert project.finished(ok(project.post("detectors", json={"stumps": 2})))["state"] == "done"
+        self.zips = [project.get("export", params={"format": name}).content for name in ("cvat", "folders")]
         self.study = self._study()
         self.key = self.study["link"].partition("#")[2]
         ok(project.post("connections", json={"connection": "c", "run": "r"}))
@@ -181,7 +184,7 @@ class World:
                 _raw("text/csv", csv),
             ],
             "POST P/label-imports": [
-                _raw("application/octet-stream", csv),
+                *(_raw("application/octet-stream", file) for file in (csv, *self.zips)),
                 _json(id="red/1.png", label="red", annotator="ann", source="human", unknown=[]),
                 Sample({"json": [{"id": "red/1.png", "labels": ["red"]}]}),
                 Sample({"json": [task | {"annotations": [annotation]}]}),
