@@ -28,4 +28,4 @@ class Allowance(Quota):
 
 class Usage(BaseModel):
     images: int
-    bytes: int = Field(description="Of the files in the store, and one vector for each image.")
+    bytes: int = Field(description="Of files, a vector for each image, and models and old vectors beyond 64 MiB.")

@@ -12,7 +12,8 @@ _REFUSALS = metrics.counter("quota_refusals", "Images and vectors that a quota k
 
 
 def usage(project: Project) -> Usage:
-    return Usage(images=project.image_count, bytes=project.file_bytes + project.image_count * _vector_bytes(project))
+    held = project.file_bytes + project.image_count * _vector_bytes(project) + project.derived_bytes
+    return Usage(images=project.image_count, bytes=held)
 
 
 def stored_bytes(image: Record | None) -> int:
