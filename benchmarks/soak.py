@@ -30,6 +30,7 @@ SLACK = {
     "threads": (0, 3),
     "metric series": (0, 0),
     "disk kB per label": (0.02, 0),
+    "disk MB beyond 5 kB a label": (0.02, 0),  # that is for its history, its images' vectors and a day of keys
 }
 _SAMPLE_ROUNDS = 10
 
@@ -76,6 +77,7 @@ def _sample(process, http, data, labels):
         "threads": process.num_threads(),
         "metric series": sum(not line.startswith("#") for line in http.get("/metrics").text.splitlines()),
         "disk kB per label": size / 1e3 / labels,
+        "disk MB beyond 5 kB a label": (size - 5e3 * labels) / 1e6,
     }
 
 
@@ -116,6 +118,6 @@ if __name__ == "__main__":
         found = quarters([*samples(Path(scratch), 60 * given.minutes, given.rate)])
     print(f"The median in each quarter of {(time.monotonic() - began) / 60:.1f} minutes")
     for figure, values in found.items():
-        print(f"{figure:20}", *(f"{value:8.1f}" for value in values))
+        print(f"{figure:28}", *(f"{value:8.1f}" for value in values))
     print("Growing:", ", ".join(growing(found)) or "nothing")
     raise SystemExit(bool(growing(found)))

@@ -29,6 +29,7 @@ from whichnext.shared.settings import Settings
 REPAIRED = ("vectors", "geometry", "names", "models")  # the folders of a project that the coordinator checks
 
 _KEY = re.compile(r"[\w-][\w.-]*(/[\w-][\w.-]*)*", re.ASCII)
+_UNMAPPED_BYTES = 256 * 1024  # a map holds its file open, and a trickle of uploads makes hundreds of small shards
 _NOTES = "__notes__"
 _UPLOADS = "/images/"  # in the key of a file that is named by its digest
 
@@ -235,7 +236,8 @@ class Store:
     def _mapped(self, key: str) -> Array:
         while True:
             with suppress(FileNotFoundError):  # the copy made room for another before it was opened
-                return np.asarray(np.lib.format.open_memmap(self._on_disk(key), mode="r"))
+                mapped = np.lib.format.open_memmap(self._on_disk(key), mode="r")
+                return np.array(mapped) if mapped.nbytes <= _UNMAPPED_BYTES else np.asarray(mapped)
 
     @contextmanager
     def _reading(self, key: str) -> Iterator[None]:

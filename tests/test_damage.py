@@ -119,7 +119,7 @@ def test_a_pin_never_moves_by_itself_and_answers_again_once_its_file_is_back(tmp
 
 
 def test_a_shard_cut_short_under_its_map_does_not_end_the_process_and_supplied_vectors_can_be_sent_again(tmp_path):
-    ids, vectors = blobs(300, dimensions=64)
+    ids, vectors = blobs(300, dimensions=256)
     with Process("serve", "--data", tmp_path / "data") as server, server.client() as project:
         project.configure(classes=[*"abc"], encoder="external")
         project.add(ids[::2], vectors[::2])

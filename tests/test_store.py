@@ -6,6 +6,7 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.support.client import until
@@ -158,12 +159,19 @@ def test_a_file_that_was_cut_short_is_told_by_its_header_and_refused_by_its_read
             read(key)
 
 
+def test_small_shards_hold_no_file_open(tmp_path):
+    (store := Store(tmp_path)).put_matrix("a/small", MATRIX)
+    kept = store.map_matrix("a/small")
+    assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+    assert np.array_equal(kept, MATRIX)
+
+
 def test_a_local_copy_that_was_cut_short_is_fetched_again_even_while_it_is_mapped(s3, tmp_path):
     store, rows = on_s3(s3.url(), tmp_path), np.arange(100)
-    store.put_matrix(key := "projects/1/vectors/shard", MATRIX)
-    reader, table = VectorReader(store), VectorTable(dimensions=60, rows=100, starts=[0], keys=[key])
+    store.put_matrix(key := "projects/1/vectors/shard", large := np.tile(MATRIX, 50))
+    reader, table = VectorReader(store), VectorTable(dimensions=3000, rows=100, starts=[0], keys=[key])
     reader.read(table, rows)
     os.truncate(store.local(key), 200)
-    assert np.array_equal(reader.read(table, rows), MATRIX)
+    assert np.array_equal(reader.read(table, rows), large)
     os.truncate(store.local(key), 200)
     assert store.local(key).read_bytes() == store.get(key)
