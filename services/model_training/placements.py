@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from whichnext.shared.cache import bytes_in
 from whichnext.shared.vector_table import VectorReader, VectorTable
 
 _BYTES = 128 * 1024 * 1024
+_ahead = ThreadPoolExecutor(1, "placing")
 
 
 class Placements:
@@ -24,6 +26,7 @@ class Placements:
         self._used = np.zeros(capacity, np.int64)
         self._slots: dict[int, int] = {}
         self._clock = 0
+        self._preparing: Future[object] | None = None
         self._lock = threading.Lock()
 
     @property
@@ -39,6 +42,11 @@ class Placements:
         """`index` and `weights` alone, which spares copying the features."""
         found = self._columns(table, rows, ("index", "weights"))
         return found["index"], found["weights"]
+
+    def prepare(self, table: VectorTable, rows: Array) -> None:
+        """Place them in the background, while people label. If that fails, they are placed when asked for."""
+        if self._preparing is None or self._preparing.done():
+            self._preparing = _ahead.submit(self._columns, table, rows, ())
 
     def _columns(self, table: VectorTable, rows: Array, names: Iterable[str]) -> dict[str, Array]:
         with self._lock:

@@ -141,6 +141,8 @@ class ModelTrainingService:
             rare = carry.rare_classes(data, inquiry.scores, model.classes.index(str(target)) if target else None)
             width, turn = self._placed(model.geometry).geometry.views[0].size, len(np.unique(model.rounds))
             found = carry.search(self._reader, request.table, width, data, rare, turn, request.carry // 8)
+            if request.upcoming is not None:
+                self._placed(model.geometry).prepare(request.table, request.upcoming)
             return EvidenceResult(carry=carry.carried(data, inquiry.rows, inquiry.scores, rare, found, request.carry))
 
     def _vectors(self, table: VectorTable, given: Array) -> Iterator[Array]:

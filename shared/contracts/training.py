@@ -99,6 +99,7 @@ class EvidenceRequest(Wire):
     count: int  # how many will be chosen
     seed: int
     carry: int = 0  # how many rows to name for the next round, when the candidates are only part of the pool
+    upcoming: WireArray | None = None  # rows that the next round will probably bring into view
 
 
 class EvidenceResult(Wire):

@@ -4,9 +4,12 @@ import csv
 
 import numpy as np
 import pytest
+from sqlalchemy import select
 
 from tests.support.client import ok, refusal, until
 from tests.support.palette import blobs, tagged, tags_of, truth
+from whichnext.services.coordinator.auditing import sample
+from whichnext.services.coordinator.db.audit_tables import audits
 
 
 @pytest.fixture
@@ -212,3 +215,35 @@ def test_an_export_marks_each_row_and_says_what_the_bound_leaves_out(pool):
     start(project, n=5)
     assert (rows(include="auto"), len(rows(include="auto", audit=first))) == ([], len(made))
     refusal(project.get("export", params={"audit": 999999}), 404)
+
+
+def test_each_project_numbers_its_audits_from_one_and_uses_no_number_twice(deployment):
+    ids, vectors = blobs(20)
+    for _ in range(2):
+        project = deployment.project(classes=list("abc"), encoder="external")
+        project.add(ids, vectors)
+        project.label(ids[::10])
+        assert start(project, n=5) == 1
+        ok(project.delete("audits/1"))
+        assert start(project, n=5) == 2
+        assert [audit["id"] for audit in ok(project.get("audits"))["items"]] == [2]
+        assert [item["audit"] for item in project.batch(5)["items"]] == [2] * 5
+        refusal(project.get("audits/1"), 404)
+
+
+def test_a_population_is_enrolled_in_pieces_and_a_refused_audit_leaves_nothing(deployment, monkeypatch):
+    monkeypatch.setattr(sample, "_ENROLLED_AT_ONCE", 7)
+    project, (ids, vectors) = deployment.project(classes=list("abc"), encoder="external"), blobs(20)
+    project.add(ids, vectors)
+    project.label(ids[::10])
+    assert read(project, start(project, n=54))["population"] == 54
+    project.label(project.ids(54))
+    assert "nothing to audit" in refusal(project.post("audits", json={"n": 5}), 409)
+
+    def numbers():
+        with deployment.coordinator.backend.db.read() as connection:
+            mine = audits.c.project_id == deployment.coordinator.project(project.name).id
+            return connection.scalars(select(audits.c.number).where(mine)).all()
+
+    until(lambda: numbers() == [1])
+    assert read(project, 1)["state"] == "done"

@@ -3,8 +3,10 @@
 from benchmarks.everything import inputs, scenes
 from benchmarks.everything.registry import case
 
-TAGGED = scenes.Shape(5_000, 1_000, 100, 64), scenes.Shape(50_000, 10_000, 1_000, 64)
+TAGGED = scenes.Shape(5_000, 1_000, 100, 64), scenes.Shape(20_000, 5_000, 1_000, 64)
+MANY_CLASSES = scenes.Shape(2_000, 300, 100, 64), scenes.Shape(10_000, 3_000, 1_000, 64)
 LONG = scenes.Shape(1_000, 100, 10, 4_608), scenes.Shape(10_000, 1_000, 10, 4_608)
+SHORT = {"gentleboost": {"stumps": 10}}  # its time is in proportion to these
 
 
 def tagged(bench):
@@ -17,23 +19,27 @@ def tagged(bench):
     bench.project.train()
 
 
+def many_classes(bench):
+    """Short vectors, so that the classes are what costs."""
+    bench.size(*MANY_CLASSES).fill(bench)
+
+
 def long_vectors(bench):
     """As long as the default encoder's, with all its views."""
     bench.size(*LONG).fill(bench)
 
 
 def _train_each(bench, task, job):
-    for learner in bench.client.learners().items:
-        if task in learner.tasks and learner.name != "auto":
-            with bench.timed(learner.name, job):
-                bench.project.train(learner.name)
-    with bench.timed("auto", job):
-        bench.project.train("auto")
+    """Last of all `auto`, which the scene starts with."""
+    for learner in bench.client.learners().items[::-1]:
+        if task in learner.tasks:
+            with bench.timed(f"{learner.name} {SHORT.get(learner.name, '')}".strip(), job):
+                bench.project.train(learner.name, SHORT.get(learner.name))
 
 
-@case(scenes.wide, "POST P/models", "Project.train", spoils=True)
+@case(many_classes, "POST P/models", "Project.train", spoils=True)
 def train_many_classes(bench):
-    shape = bench.size(*scenes.WIDE)
+    shape = bench.size(*MANY_CLASSES)
     _train_each(bench, "single", shape.labels * shape.classes)
 
 

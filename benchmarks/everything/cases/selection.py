@@ -42,8 +42,9 @@ def strategies(bench):
     classes = bench.size(*scenes.WIDE).classes
     rounds(bench, "a round", classes, 3, classes)
     for name in (strategy.name for strategy in bench.client.strategies().items):
-        with bench.timed(name, classes):
-            bench.project.next_batch(strategy=name, lease_seconds=0, wait=True)
+        options = {"committee_size": 2} if "vote" in name or "committee" in name else None
+        with bench.timed(f"{name}, of two members" if options else name, classes):
+            bench.project.next_batch(strategy=name, strategy_options=options, lease_seconds=0, wait=True)
 
 
 @case(scenes.projects, "POST P/next-batch", "POST P/predict")

@@ -30,7 +30,7 @@ _UPDATE = update(audit_images).where(
 
 
 class Frame(BaseModel):
-    """What is fixed before any answer is seen."""
+    """What depends on no answer."""
 
     thresholds: list[float]  # of confidence, from strict to loose
     sizes: list[int]  # how many images reach each

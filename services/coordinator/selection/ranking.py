@@ -80,6 +80,7 @@ def rank(backend: Backend, version: Record, asked: Asked, count: int) -> Ranking
         count=count,
         seed=int(np.random.SeedSequence([version.seed, version.labels]).generate_state(1)[0]),
         carry=working_set.CARRY if candidates.rotation and plan.needs else 0,
+        upcoming=candidates.upcoming,
     )
     try:
         carry = backend.training.gather_evidence(request).carry

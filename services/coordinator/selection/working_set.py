@@ -54,6 +54,7 @@ class Filter:
 class WorkingSet:
     rows: Array
     rotation: Rotation | None  # None if this is all that can be chosen from; else it lacks the next carried rows
+    upcoming: Array | None = None  # the rows that the window slides onto next
 
 
 def unanswered(connection: Connection, project_id: int, only: Filter, stage: Stage) -> list[ColumnElement[bool]]:
@@ -92,6 +93,6 @@ def draw(connection: Connection, project: Project, only: Filter, *, with_carried
 
     still = still_available(connection, project.id, only, turn.carried) if with_carried else {}
     carried = np.array([row for row in turn.carried if row in still], np.int64)
-    rows = np.r_[carried, rows[~np.isin(rows, carried)]][:size]
+    rows = np.r_[carried, rows[~np.isin(rows, carried)]]
     following = Turn(cursor=int(ranks[STEP]), carried=turn.carried)
-    return WorkingSet(rows, Rotation(event=event, now=turn, next=following))
+    return WorkingSet(rows[:size], Rotation(event=event, now=turn, next=following), rows[size : size + STEP])

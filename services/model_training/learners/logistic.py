@@ -10,6 +10,9 @@ from whichnext.services.model_training.tagging import linear
 from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
+_MOST_LABELS = 100_000
+_MOST_PAIRS = 20_000_000  # of a label and a class
+
 
 class LogisticOptions(NoOptions):
     c: float = Field(default=100, gt=0, le=1e6)
@@ -18,6 +21,7 @@ class LogisticOptions(NoOptions):
 def _fit(data: TrainingSet, options: LogisticOptions) -> Fitted:
     from sklearn.linear_model import LogisticRegression  # slow to import, and most projects never need it
 
+    data = data.at_most(min(_MOST_LABELS, _MOST_PAIRS // data.classes))
     with warnings.catch_warnings(action="ignore"):  # stopping short of convergence does no harm here
         model = LogisticRegression(C=options.c, max_iter=200).fit(data.points().own, data.labels)
     return Fitted(softmax_layer(data.classes, model.classes_, model.coef_, model.intercept_))
