@@ -10,6 +10,7 @@ from whichnext.shared.arrays import Array
 
 _BINS = 32
 _EDGE_ROWS = 2048
+_TOGETHER = 32  # problems; more would not fit in the processor's cache
 _TRIMMED = 0.01  # the share of the weight that the search for a split may leave out
 _GRID = 1024  # sums of multiples of 1/1024 are exact, so a score is the same in any batch
 
@@ -48,11 +49,20 @@ def boost(features: Array, positive: Array, rounds: int, tried: int, random: np.
     """
     edges = _edges(features, random)
     bins = _binned(features, edges)
-    signs = np.where(positive.T, 1, -1).astype(np.float32)
-    weights = np.full(signs.shape, 1 / len(features), np.float32)
+    draws = [random.permutation(len(bins))[:tried] for _ in range(rounds)]
+    parts = [
+        vars(_boosted(edges, bins, positive[:, start : start + _TOGETHER], draws))
+        for start in range(0, positive.shape[1], _TOGETHER)
+    ]
+    return Stumps(**{name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def _boosted(edges: Array, bins: Array, positive: Array, draws: list[Array]) -> Stumps:
+    """`draws` has the features that each round tries."""
+    signs, rounds = np.where(positive.T, 1, -1).astype(np.float32, order="C"), len(draws)
+    weights = np.full(signs.shape, 1 / len(positive), np.float32)
     stumps = Stumps(*(np.empty((len(signs), rounds), kind) for kind in (np.int64, np.float32, np.float32, np.float32)))
-    for turn in range(rounds):
-        columns = random.permutation(len(bins))[:tried]
+    for turn, columns in enumerate(draws):
         signed = weights * signs
         column, cut = _best_splits(bins[columns], weights, signed)
         feature = columns[column]

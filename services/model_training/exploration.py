@@ -5,7 +5,7 @@ import numpy as np
 from whichnext.services.model_training import layout
 from whichnext.services.model_training.geometry import Geometry
 from whichnext.shared.arrays import TINY, Array, largest, unit
-from whichnext.shared.cache import Recent
+from whichnext.shared.cache import PerProject, bytes_in
 from whichnext.shared.contracts.exploration import MapRequest, Nearest, NearestRequest, Positions
 from whichnext.shared.foreground import foreground
 from whichnext.shared.store import Store
@@ -16,8 +16,8 @@ class ExplorationService:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._reader = VectorReader(store)
-        self._geometries: Recent[Geometry] = Recent(1)
-        self._maps: Recent[tuple[Array, Array]] = Recent(2)
+        self._geometries: PerProject[Geometry] = PerProject(1, 32, bytes_in)
+        self._maps: PerProject[tuple[Array, Array]] = PerProject(2, 64, lambda pair: bytes_in(*pair))
 
     def lay_out(self, request: MapRequest) -> Positions:
         def shaped() -> tuple[Array, Array]:

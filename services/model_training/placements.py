@@ -35,8 +35,8 @@ class Placements:
         filled = bytes_in(self._slabs) * len(self._slots) // len(self._rows)
         return filled + 3 * bytes_in(self.geometry) // 2  # some of the geometry is kept in double precision too
 
-    def of(self, table: VectorTable, rows: Array) -> Placed:
-        return Placed(**self._columns(table, rows, self._slabs))
+    def of(self, table: VectorTable, rows: Array, *, keep: bool = True) -> Placed:
+        return Placed(**self._columns(table, rows, self._slabs, keep=keep))
 
     def landmarks_near(self, table: VectorTable, rows: Array) -> tuple[Array, Array]:
         """`index` and `weights` alone, which spares copying the features."""
@@ -48,7 +48,7 @@ class Placements:
         if self._preparing is None or self._preparing.done():
             self._preparing = _ahead.submit(self._columns, table, rows, ())
 
-    def _columns(self, table: VectorTable, rows: Array, names: Iterable[str]) -> dict[str, Array]:
+    def _columns(self, table: VectorTable, rows: Array, names: Iterable[str], *, keep: bool = True) -> dict[str, Array]:
         with self._lock:
             slots = np.fromiter((self._slots.get(row, -1) for row in rows.tolist()), np.int64, len(rows))
             self._clock += 1
@@ -59,7 +59,8 @@ class Placements:
             placed = vars(self.geometry.place(self._reader.read(table, rows[missing[part]])))
             for name, values in result.items():
                 values[missing[part]] = placed[name]
-            self._remember(rows[missing[part]], placed)
+            if keep:
+                self._remember(rows[missing[part]], placed)
         return result
 
     def _remember(self, rows: Array, placed: dict[str, Array]) -> None:

@@ -109,7 +109,7 @@ class ModelTrainingService:
         values, compared = [np.empty((0, len(model.classes)))], [np.empty((2, 0))]
         for start in range(0, len(given), _SCORED_AT_ONCE):
             part = given[start : start + _SCORED_AT_ONCE]
-            values.append(predict(points := self._points(model, table, part)))
+            values.append(predict(points := self._points(model, table, part, keep=not request.passing)))
             if novelty:
                 compared.append(novelty.of(points, values[-1], self._vectors(table, part)))
         if novelty is None:
@@ -166,13 +166,14 @@ class ModelTrainingService:
     def _placed(self, geometry: str) -> Placements:
         return self._placements.get(geometry, lambda: Placements(Geometry.load(self._store, geometry), self._reader))
 
-    def _points(self, model: Model | FitRequest, table: VectorTable, given: Array) -> Points:
+    def _points(self, model: Model | FitRequest, table: VectorTable, given: Array, *, keep: bool = True) -> Points:
         """For rows of the table, or for new vectors."""
         placements = self._placed(model.geometry)
         geometry, prior, histograms = placements.geometry, None, None
-        placed = (
-            placements.of(table, given) if given.ndim == 1 else geometry.place_many(given, table.chunks(len(given)))
-        )
+        if given.ndim == 1:
+            placed = placements.of(table, given, keep=keep)
+        else:
+            placed = geometry.place_many(given, table.chunks(len(given)))
         if (names := model.names) is not None:
             kind: type[TagPrior | NamePrior] = TagPrior if model.labels.ndim == 2 else NamePrior
             key = model.geometry, names, kind.__name__

@@ -53,6 +53,7 @@ class PredictRequest(Wire):
     rows: WireArray | None = None  # stored vectors, or
     vectors: WireArray | None = None  # new ones; with neither, a fixed random sample of the pool
     inspect: bool = False  # also compare them with the pool
+    passing: bool = False  # the rows are part of a scan, and should not push others out of the caches
 
 
 class Probabilities(Wire):

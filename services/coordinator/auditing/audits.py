@@ -33,6 +33,7 @@ def start(
         version = versions.numbered(connection, project, project.pinned) if project.pinned else version
         _check_can_start(connection, project, version, request)
     assert version is not None
+    bounds.load()
     # It has no number, and so does not count, until its population is whole. If that fails, the job clears it away.
     with settling.turn(backend, project):
         audit = _unnumbered(backend, project, version, request)
@@ -52,6 +53,7 @@ def start(
 def extend(
     backend: Backend, project: Project, audit_id: int, request: Extension, receipt: Receipt = NO_RECEIPT
 ) -> Audit:
+    bounds.load()
     with backend.db.write() as connection:
         audit, newest = one(connection, project, audit_id), sample.newest(connection, project.id)
         if newest and newest.id != audit.id:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -40,6 +41,11 @@ def chance_of_so_few(found: Array | int, population: Array | int, total: Array |
     return np.where(total > np.asarray(population), 0, chance)
 
 
+def load() -> None:
+    """Import what the bounds need, which takes too long to do inside a write."""
+    chance_of_so_few(0, 1, 0, 1)
+
+
 def most(population: int, drawn: int, found: int, risk: float) -> int:
     """The upper confidence bound on how many the whole population holds."""
     totals = range(found, population - (drawn - found) + 1)
@@ -69,6 +75,7 @@ def expected(population: Array, drawn: int, error_rates: Array | float) -> Tally
     return Tally(population, counts, errors, counts, errors)
 
 
+@lru_cache(256)
 def fewest_to_certify(population: int, max_error: float, risk: float) -> int:
     """The smallest draw that certifies anything, if it finds no error."""
     whole = np.array([population])

@@ -76,7 +76,9 @@ def score(backend: Backend, project: Project, audit: Record) -> Frame | None:
             if connection.scalar(select(audits.c.number).where(audits.c.id == audit.id)) is None:
                 return None
             table = spaces.table(connection, spaces.load(connection, version.space_id))
-        scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows[part])).values
+        scores = backend.training.predict(
+            PredictRequest(model=version.key, table=table, rows=rows[part], passing=True)
+        ).values
         chosen = verdicts.decided(version, scores)
         certainties = verdicts.certainties(version, scores, chosen)
         confidence[part] = certainties.min(axis=1) if audit.per_tag else certainties.prod(axis=1)

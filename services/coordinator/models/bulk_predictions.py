@@ -163,7 +163,7 @@ def _next_shard(
     if stored or not found:
         errors = [None if image.row is not None else image.error or "This image has no vector." for image in found]
         rows = np.array([image.row for image in found if image.row is not None], np.int64)
-        request = PredictRequest(model=version.key, table=table, rows=rows)
+        request = PredictRequest(model=version.key, table=table, rows=rows, passing=True)
     else:
         vectors = predictions.encode(backend, project, space, PredictInput(ids=names)).vectors
         errors = [printable(vector) if isinstance(vector, str) else None for vector in vectors]
