@@ -32,7 +32,7 @@ class Model:
     def save(self, store: Store, key: str) -> None:
         arrays = {"rows": self.rows, "rounds": self.rounds, "support": self.fitted.support}
         if self.task == "multi":
-            arrays["tag_bits"] = np.packbits([self.labels == 1, self.labels == UNKNOWN], axis=2)
+            arrays["tag_bits"] = np.stack([np.packbits(self.labels == value, axis=1) for value in (1, UNKNOWN)])
         else:
             arrays["labels"] = self.labels
         arrays |= {_PARAMETER + name: value for name, value in self.fitted.parameters.items()}
@@ -45,6 +45,8 @@ class Model:
         parameters = {name.removeprefix(_PARAMETER): a for name, a in arrays.items() if name.startswith(_PARAMETER)}
         fitted = Fitted(parameters, arrays["support"])
         if "tag_bits" in arrays:
-            present, unknown = np.unpackbits(arrays["tag_bits"], axis=2, count=len(notes["classes"])).view(np.int8)
-            arrays["labels"] = present + UNKNOWN * unknown
+            present, unknown = (
+                np.unpackbits(bits, axis=1, count=len(notes["classes"])).view(np.int8) for bits in arrays["tag_bits"]
+            )
+            arrays["labels"] = np.subtract(present, unknown, out=present)  # which makes the unknown UNKNOWN
         return cls(**notes, rows=arrays["rows"], labels=arrays["labels"], rounds=arrays["rounds"], fitted=fitted)
