@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, Engine, func, insert, select, true
@@ -13,10 +14,11 @@ from whichnext.services.coordinator.backup.layout import Manifest, Report
 from whichnext.services.coordinator.db import transfer
 from whichnext.services.coordinator.db.database import Database
 from whichnext.services.coordinator.db.schema import images, projects
+from whichnext.shared import array_files
 from whichnext.shared.errors import Conflict, NotFound, Unavailable, listing
 from whichnext.shared.files import whole_file
 from whichnext.shared.s3 import side_by_side
-from whichnext.shared.store import Absent, Store, checked
+from whichnext.shared.store import REPAIRED, Absent, Store, checked
 
 _ATTEMPTS = 20
 _WORK = "unfinished"
@@ -133,6 +135,12 @@ def _finish(work: Path, folder: Path, *, whole: bool, report: Report) -> Manifes
         if "/images/" in key and not key.endswith(checksum):
             raise Unavailable(
                 f"The stored file {key} is damaged. Restore it from an older backup, or delete its image."
+            )
+        if any(f"/{kind}/" in key for kind in REPAIRED) and not array_files.is_whole(
+            (folder / name).stat().st_size, partial(Store(folder / layout.FILES).get, key)
+        ):
+            raise Unavailable(
+                f"The stored file {key} is damaged. Try again once the server has run for two minutes to replace it."
             )
         return f"{checksum}  {name}\n".encode()
 
