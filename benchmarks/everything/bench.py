@@ -77,7 +77,7 @@ class Bench(ExitStack):
                 command, cwd=_CHECKOUT, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
             ) as process,
         ):
-            self._watched.append(Watched(process, counters))
+            self._watched.append(Watched(process, counters, serves=arguments[0] == "serve"))
             try:
                 yield process
             finally:

@@ -18,8 +18,8 @@ class Cost:
     seconds: float = 0
     cpu: float = 0  # of the server and of commands
     megabytes: float = 0  # their peak growth, without mapped files
-    statements: float = 0
-    longest_write: float = 0
+    statements: float = 0  # with those by which an idle server looks for jobs
+    longest_write: float = 0  # of the server, which every label would wait for
     caller_cpu: float = 0
     caller_megabytes: float = 0
 
@@ -27,8 +27,8 @@ class Cost:
 class Watched:
     """One process. What it had used before `reset` does not count."""
 
-    def __init__(self, process, counters=None):
-        self.process, self.counters = process, counters
+    def __init__(self, process, counters=None, serves=False):
+        self.process, self.counters, self.serves = process, counters, serves
         self.cpu = self.peak = self._cpu_before = self._memory_before = 0
 
     def reset(self):
@@ -74,4 +74,4 @@ def metered(processes, job):
     cost.caller_megabytes = caller.peak
     cost.cpu, cost.megabytes = sum(p.cpu for p in processes), sum(p.peak for p in processes)
     cost.statements = sum(p.counters[STATEMENTS] for p in processes)
-    cost.longest_write = max((p.counters[LONGEST_WRITE] for p in processes), default=0)
+    cost.longest_write = max((p.counters[LONGEST_WRITE] for p in processes if p.serves), default=0)

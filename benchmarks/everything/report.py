@@ -1,10 +1,13 @@
 """The table, and what in it grows faster than the job."""
 
+from dataclasses import replace
+
 HEADER = (
     "| Case | Size | Job | Wall ms | CPU ms | Peak MB | SQL | Longest write ms | Caller's CPU ms | Caller's MB "
     "| Flags |\n|---|---" + "|--:" * 8 + "|---|"
 )
 _SLACK = 2
+_IDLE_STATEMENTS = 30  # a second
 # By cost: its name, and the amount up to which a difference is noise.
 _GROWING = {
     "cpu": ("CPU", 0.05),
@@ -17,6 +20,7 @@ _GROWING = {
 
 def flags(small, large):
     allowed = _SLACK * large.job / small.job
+    large = replace(large, statements=large.statements - _IDLE_STATEMENTS * large.seconds)
     found = [
         f"{title} outgrows the job"
         for name, (title, noise) in _GROWING.items()

@@ -7,10 +7,12 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
+from whichnext.services.coordinator.access import quotas
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.background import jobs
-from whichnext.services.coordinator.catalog import projects
+from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.db import schema
+from whichnext.services.coordinator.images import tallies
 from whichnext.services.coordinator.inspection import drift
 from whichnext.shared.errors import WhichnextError
 from whichnext.shared.metrics import NAMESPACE
@@ -34,25 +36,25 @@ class Gauges(Collector):
         serving = _gauge("serving_model_version", "The version that /predict answers with; 0 for none.", "project")
         usage = _gauge("project_usage", "What a project holds, in images and in bytes.", "project", "resource")
         quota = _gauge("project_quota", "What it may hold, where that is limited.", "project", "resource")
-        statuses = projects.every(self._backend).items
-        for status in statuses:
-            counts = status.counts
-            pool.add_metric([status.name, "all"], counts.images)
-            for family, states in ((pool, ("embedded", "failed", "leased")), (labels, ("labeled", "skipped"))):
-                for state in states:
-                    family.add_metric([status.name, state], getattr(counts, state))
-            waiting.add_metric([status.name], counts.images - counts.embedded - counts.failed)
-            serving.add_metric([status.name], status.model_version or 0)
-            for family, amounts in ((usage, status.usage), (quota, status.quota)):
-                for resource, amount in amounts.model_dump(exclude_none=True).items():
-                    family.add_metric([status.name, resource], amount)
         queued = _gauge("job_queue_depth", "Jobs that are queued or running.", "kind")
         with self._backend.db.read() as connection:
+            projects = records.every(connection)
+            every_count = tallies.counts(connection, [project.id for project in projects])
             for kind in (jobs.IMPORT, jobs.EMBED):
                 depth = select(func.count()).where(schema.jobs.c.kind == kind, jobs.OPEN)
                 queued.add_metric([kind], connection.execute(depth).scalar_one())
+        for project, counts in zip(projects, every_count, strict=True):
+            pool.add_metric([project.name, "all"], counts.images)
+            for family, states in ((pool, ("embedded", "failed", "leased")), (labels, ("labeled", "skipped"))):
+                for state in states:
+                    family.add_metric([project.name, state], getattr(counts, state))
+            waiting.add_metric([project.name], counts.images - counts.embedded - counts.failed)
+            serving.add_metric([project.name], project.pinned or project.last_version)
+            for family, amounts in ((usage, quotas.usage(project)), (quota, project.allowance)):
+                for resource, amount in amounts.model_dump(include={"images", "bytes"}, exclude_none=True).items():
+                    family.add_metric([project.name, resource], amount)
         yield from (pool, labels, waiting, serving, usage, quota, queued)
-        yield from self._drift([status.name for status in statuses])
+        yield from self._drift([project.name for project in projects])
 
     def _drift(self, names: list[str]) -> Iterator[Metric]:
         figures = {figure: _gauge(f"drift_{figure}", meaning, "project") for figure, meaning in _DRIFT.items()}

@@ -6,6 +6,7 @@ from tests.support.client import ProjectClient, ok, refusal
 from tests.support.files import write
 from tests.support.palette import PALETTE, blobs, picture, pictures
 from whichnext import Client
+from whichnext.services.coordinator.catalog import overhead
 
 VECTOR = 2 * PALETTE.info.dimensions
 
@@ -110,6 +111,22 @@ def test_vectors_beyond_a_quota_are_not_stored(deployment, external):
     assert len(deployment.coordinator.backend.store.get(shard)) < 20 * vectors[0].nbytes
     allow(external, bytes=None)
     assert statuses(external.add(ids, vectors)) == ["exists"] * 10 + ["added"] * 290
+
+
+def test_models_and_the_vectors_of_replaced_images_count_beyond_a_free_share(deployment, external, monkeypatch):
+    ids, vectors = blobs(100)
+    for scale in (1, 2, 3):
+        external.add(ids, scale * vectors, replace=True)
+    external.label(ids[::50])
+    ok(external.post("models"))
+    deployment.sweep()
+    assert external.status()["usage"]["bytes"] == vectors.nbytes
+    monkeypatch.setattr(overhead, "FREE_BYTES", 0)
+    deployment.sweep()
+    model = len(deployment.coordinator.backend.store.get(deployment.stored_files(external, "models")[0]))
+    assert external.status()["usage"]["bytes"] >= 3 * vectors.nbytes + model
+    allow(external, bytes=3 * vectors.nbytes)
+    assert statuses(external.add(["new"], vectors[:1])) == ["rejected"]
 
 
 def test_a_customer_cannot_tell_which_files_others_have(deployment, customer):

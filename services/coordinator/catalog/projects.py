@@ -22,7 +22,7 @@ from whichnext.services.coordinator.selection import ranking
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared import limits, metrics
 from whichnext.shared.api.allowances import Quota
-from whichnext.shared.api.projects import ProjectChange, ProjectConfig, ProjectList, Status
+from whichnext.shared.api.projects import Counts, ProjectChange, ProjectConfig, ProjectList, Status
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
 from whichnext.shared.errors import Conflict, Invalid, listing
@@ -60,7 +60,10 @@ def put(
 
 
 def status(connection: Connection, project: Project) -> Status:
-    counts = tallies.counts(connection, project.id)
+    return _status(connection, project, *tallies.counts(connection, [project.id]))
+
+
+def _status(connection: Connection, project: Project, counts: Counts) -> Status:
     return Status(
         **project.config.model_dump(),
         name=project.name,
@@ -78,7 +81,8 @@ def status(connection: Connection, project: Project) -> Status:
 def every(backend: Backend, *, only: int | None = None) -> ProjectList:
     with backend.db.read() as connection:
         shown = [project for project in records.every(connection) if only in (None, project.id)]
-        return ProjectList(items=[status(connection, project) for project in shown])
+        counts = tallies.counts(connection, [project.id for project in shown])
+        return ProjectList(items=[_status(connection, *pair) for pair in zip(shown, counts, strict=True)])
 
 
 def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) -> None:

@@ -4,8 +4,8 @@ Whatever adds or deletes images, or sets their stage, answer, class or tags, cal
 """
 
 import time
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -29,8 +29,14 @@ _STATES = select(*images.c["project_id", "stage", "answer", "class_id", "tags"])
 _MINE = tallies.c.project_id == bindparam("project")
 _GROUPS = select(*tallies.c["stage", "answer", "size"]).where(_MINE, tallies.c.class_id == bindparam("class_id"))
 _BY_CLASS = select(*tallies.c["class_id", "size"]).where(_MINE, tallies.c.answer == Answer.LABELED)
-_LEASED = select(func.count()).where(
-    leases.c.project_id == bindparam("project"), leases.c.expires_at > bindparam("now")
+_PROJECTS: Any = bindparam("projects", expanding=True)
+_TOTALS = select(*tallies.c["project_id", "stage", "answer", "size"]).where(
+    tallies.c.project_id.in_(_PROJECTS), tallies.c.class_id == ALL
+)
+_LEASED = (
+    select(leases.c.project_id, func.count())
+    .where(leases.c.project_id.in_(_PROJECTS), leases.c.expires_at > bindparam("now"))
+    .group_by(leases.c.project_id)
 )
 
 
@@ -82,8 +88,24 @@ def total(sizes: dict[tuple[int, int], int], stage: Stage | None = None, answer:
     return sum(size for group, size in sizes.items() if stage in (None, group[0]) and answer in (None, group[1]))
 
 
-def counts(connection: Connection, project_id: int) -> Counts:
-    sizes = groups(connection, project_id)
+def counts(connection: Connection, project_ids: Sequence[int]) -> list[Counts]:
+    """One for each."""
+    sizes, leased = defaultdict[int, dict[tuple[int, int], int]](dict), Counter[int]()
+    for part in chunks(project_ids):
+        for project_id, stage, answer, size in connection.execute(_TOTALS, {"projects": part}).all():
+            sizes[project_id][stage, answer] = size
+        leased.update(dict(connection.execute(_LEASED, {"projects": part, "now": time.time()}).all()))
+    return [_counts(sizes[project_id], leased[project_id]) for project_id in project_ids]
+
+
+def labelled_by_class(connection: Connection, project_id: int) -> Counter[int]:
+    sizes = Counter[int]()
+    for class_id, size in connection.execute(_BY_CLASS, {"project": project_id}).all():
+        sizes[class_id] += size
+    return sizes
+
+
+def _counts(sizes: dict[tuple[int, int], int], leased: int) -> Counts:
     return Counts(
         images=total(sizes),
         embedded=total(sizes, Stage.EMBEDDED),
@@ -92,15 +114,8 @@ def counts(connection: Connection, project_id: int) -> Counts:
         skipped=total(sizes, answer=Answer.SKIPPED),
         auto=total(sizes, answer=Answer.AUTO),
         disputed=total(sizes, answer=Answer.DISPUTED),
-        leased=connection.execute(_LEASED, {"project": project_id, "now": time.time()}).scalar_one(),
+        leased=leased,
     )
-
-
-def labelled_by_class(connection: Connection, project_id: int) -> Counter[int]:
-    sizes = Counter[int]()
-    for class_id, size in connection.execute(_BY_CLASS, {"project": project_id}).all():
-        sizes[class_id] += size
-    return sizes
 
 
 def _add(connection: Connection, project_id: int, changes: Counter[tuple[int, int, int]]) -> None:
