@@ -22,6 +22,10 @@ log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 2.0
 
+# SciPy's factorisations hold the interpreter's lock, so fits back to back would slow every label of a quick series.
+_REST = 2  # times as long as the last fit took
+_LONGEST_REST = 5.0  # seconds
+
 
 class Trainer:
     def __init__(self, backend: Backend) -> None:
@@ -32,14 +36,18 @@ class Trainer:
         self._again: set[int] = set()
         self._refreshing: set[int] = set()
         self._put_off: set[int] = set()
+        self._rests_until: dict[int, float] = {}
 
     def retrain(self, project_id: int) -> None:
-        """In the background, and once more if a fit is already under way."""
+        """In the background, and once more if a fit is already under way. Unlike `version`, it rests between fits."""
         with self._lock:
             if project_id in self._running:
                 self._again.add(project_id)
             elif not self._backend.stopping.is_set():
-                self._fit(project_id)
+                if (rest := self._rests_until.get(project_id, 0) - time.monotonic()) > 0:
+                    self._retrain_after(project_id, rest)
+                else:
+                    self._fit(project_id)
 
     def version(self, project: Project, *, complete: bool = False) -> Record | None:
         """The newest version, after a short wait for one that holds all that was acknowledged.
@@ -76,6 +84,7 @@ class Trainer:
             return self._running[project_id]
 
     def _run(self, project_id: int, cause: str | None) -> None:
+        started = time.monotonic()
         try:
             # A coordinator that had to wait here finds the other's version, and fits only if that is behind.
             with self._attempt(project_id, cause), self._backend.db.exclusive(f"fit {project_id}"):
@@ -83,6 +92,9 @@ class Trainer:
         finally:
             with self._lock:
                 del self._running[project_id]
+                now = time.monotonic()
+                self._rests_until = {other: end for other, end in self._rests_until.items() if end > now}
+                self._rests_until[project_id] = now + min(_REST * (now - started), _LONGEST_REST)
                 if project_id in self._again:
                     self._again.remove(project_id)
                     with logs.caused_by(cause):
