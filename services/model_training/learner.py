@@ -144,6 +144,13 @@ def one_hot(labels: Array, classes: int) -> Array:
     return np.asarray(labels[:, None] == np.arange(classes), np.float32)
 
 
+def log_losses(factors: Array, scores: Array, labels: Array) -> Array:
+    """For each factor from scores, [N, classes], to logits: the labels' total log loss."""
+    behind = scores - scores.max(axis=1, keepdims=True).astype(np.float64)
+    own = behind[np.arange(len(labels)), labels].sum()
+    return np.array([np.log(np.exp(factor * behind).sum(axis=1)).sum() - factor * own for factor in factors])
+
+
 def softmax_layer(classes: int, seen: Array, rows: Array, intercepts: Array) -> dict[str, Array]:
     """scikit-learn's last layer, which knows only the classes seen and of two only the second, over all classes."""
     weights, bias = np.zeros((classes, rows.shape[1])), np.full(classes, -np.inf)

@@ -6,7 +6,6 @@ from benchmarks.everything.registry import case
 TAGGED = scenes.Shape(5_000, 1_000, 100, 64), scenes.Shape(20_000, 5_000, 1_000, 64)
 MANY_CLASSES = scenes.Shape(2_000, 300, 100, 64), scenes.Shape(10_000, 3_000, 1_000, 64)
 LONG = scenes.Shape(1_000, 100, 10, 4_608), scenes.Shape(10_000, 1_000, 10, 4_608)
-SHORT = {"gentleboost": {"stumps": 10}}  # its time is in proportion to these
 
 
 def tagged(bench):
@@ -33,8 +32,9 @@ def _train_each(bench, task, job):
     """Last of all `auto`, which the scene starts with."""
     for learner in bench.client.learners().items[::-1]:
         if task in learner.tasks:
-            with bench.timed(f"{learner.name} {SHORT.get(learner.name, '')}".strip(), job):
-                bench.project.train(learner.name, SHORT.get(learner.name))
+            options = {"stumps": 10} if learner.name == "gentleboost" else None
+            with bench.timed(f"{learner.name}, of 10 stumps" if options else learner.name, job):
+                bench.project.train(learner.name, options)
 
 
 @case(many_classes, "POST P/models", "Project.train", spoils=True)

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from whichnext.services.model_training.gp import targets
 from whichnext.services.model_training.gp.kernel import inverted
-from whichnext.services.model_training.learner import one_hot
+from whichnext.services.model_training.learner import log_losses, one_hot
 from whichnext.shared.arrays import Array
 
 _SHIFTS = np.linspace(-0.9, 0.9, 19)
@@ -20,8 +20,8 @@ def sharpness(factor: Array, coefficients: Array, labels: Array) -> float:
     if len(labels):
         inverse = inverted(factor)
         left_out = one_hot(labels, classes) - coefficients / np.einsum("ij,ij->j", inverse, inverse)[:, None]
-        gaps = (left_out - left_out[np.arange(len(labels)), labels][:, None])[-(_MOST_SCORES // classes) :]
-        losses = np.array([np.log(np.exp(one * gaps).sum(axis=1)).sum() for one in candidates])
+        newest = slice(-(_MOST_SCORES // classes), None)
+        losses = log_losses(candidates, left_out[newest], labels[newest])
     return float(candidates @ softmax(-losses - 0.5 * (_SHIFTS / 0.2) ** 2))
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 from pydantic import Field
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from whichnext.services.model_training.boosting import Stumps, boost
-from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet, log_losses
 from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
@@ -40,8 +40,7 @@ def _fit(data: TrainingSet, options: GentleBoostOptions) -> Fitted:
     losses, scored = np.log(_SHARPNESS / _USUAL_SHARPNESS) ** 2, 0
     for held in (spare[fold::_FOLDS] for fold in range(min(_FOLDS, len(spare)))):
         stumps, lead = boosted(np.delete(np.arange(len(labels)), held))
-        logs = log_softmax(_SHARPNESS[:, None, None] * stumps.scores(own[held]) / lead, axis=2)
-        losses = losses - logs[:, np.arange(len(held)), labels[held]].sum(axis=1)
+        losses = losses + log_losses(_SHARPNESS, stumps.scores(own[held]) / lead, labels[held])
         if (scored := scored + len(held)) >= _ENOUGH_HELD:
             break
     stumps, lead = boosted(slice(None))

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
-from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet
+from whichnext.services.model_training.learner import Fitted, Learner, Points, Predictor, TrainingSet, log_losses
 from whichnext.shared.arrays import Array
 from whichnext.shared.options import NoOptions
 
@@ -127,8 +127,7 @@ def _tuned(
             test, train = folds == fold, folds != fold
             coefficients, bias = machines(gram[np.ix_(train, train)], data.labels[train], data.classes, cost)
             decisions = gram[np.ix_(test, train)] @ coefficients + bias
-            logs = log_softmax(_SHARPNESS[:, None, None] * decisions, axis=2)
-            losses[index] -= logs[:, np.arange(test.sum()), data.labels[test]].sum(axis=1)
+            losses[index] += log_losses(_SHARPNESS, decisions, data.labels[test])
     best_cost, best_sharpness = np.unravel_index(losses.argmin(), losses.shape)
     return costs[best_cost], float(_SHARPNESS[best_sharpness])
 
