@@ -27,7 +27,8 @@ def labelled(rows, context, located=None):
     return TrainingSet(np.array(rows), LABELS[rows], 3, [8, 8, 8], 0, locate, context)
 
 
-def test_kept_kernel_values_equal_fresh_ones_as_points_and_labels_come_and_go(request):
+def test_kept_kernel_values_equal_fresh_ones_as_points_and_labels_come_and_go(request, monkeypatch):
+    monkeypatch.setattr("whichnext.services.model_training.gp.support._WORTH_KEEPING", 1)
     data, random = labelled([], request.node.name), np.random.default_rng(1)
     supports = [range(0), range(10), range(12), range(300), [*range(200), *range(201, 310)], range(250), range(5, 20)]
     for turn, rows in enumerate(supports):

@@ -12,6 +12,7 @@ from whichnext.shared.arrays import Array, shared_start
 from whichnext.shared.cache import PerProject, bytes_in
 
 _LONGEST_EXACT = 3.9  # see `snap`
+_WORTH_KEEPING = 2**17  # kernel values
 _ROOM = 256  # a table grows by so many rows or columns
 
 
@@ -29,7 +30,8 @@ class Support:
 
     def similar(self, points: Points) -> Array:
         """[len(points), M] the kernel."""
-        if points.recurring is None or self.halves.max(initial=0) > _LONGEST_EXACT**2 / 2:
+        few, inexact = len(points) * len(self) < _WORTH_KEEPING, self._longest > _LONGEST_EXACT
+        if points.recurring is None or few or inexact:
             return similarity(self.kernel.scaled(points.features), self.scaled, halves_b=self.halves)
         role, rows = points.recurring
         return _tables.get(role, _Table).similar(self, rows, points.features)
@@ -37,6 +39,10 @@ class Support:
     @cached_property
     def halves(self) -> Array:
         return half_squares(self.scaled)
+
+    @cached_property
+    def _longest(self) -> float:
+        return float(np.sqrt(2 * self.halves.max(initial=0)))
 
 
 class _Table:
