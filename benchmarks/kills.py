@@ -76,8 +76,10 @@ class Ledger:
 
     def check_all(self, project):
         items = project.every_image()
-        if sorted(item["id"] for item in items) != sorted(self.images) or project.counts()["images"] != len(items):
+        if sorted(item["id"] for item in items) != sorted(self.images):
             self.faults.append("the images are not those that were acknowledged")
+        if ((counts := project.counts())["embedded"], counts["labeled"]) != (len(items), len(self.labels)):
+            self.faults.append(f"the counts are wrong: {counts}")
         for item in items:
             name = item["id"]
             if project.get(item["url"]).content != self.images.get(name):
