@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -147,9 +148,13 @@ class Store:
         return self._on_disk(key)
 
     def put_matrix(self, key: str, matrix: Array) -> None:
-        buffer = io.BytesIO()
-        np.save(buffer, matrix, allow_pickle=False)
-        self.put(key, buffer.getbuffer())
+        """A block at a time, as it may be a mapped upload. A small one is a single chunk, so one request to S3."""
+        header = io.BytesIO()
+        described = np.lib.format.header_data_from_array_1_0(matrix) | {"fortran_order": False}
+        np.lib.format.write_array_header_1_0(header, described)
+        step = max(8 * limits.MIB // max(matrix[:1].nbytes, 1), 1)
+        blocks = (matrix[start : start + step].tobytes() for start in range(0, len(matrix), step))
+        self.put_chunks(key, chain([header.getvalue() + next(blocks, b"")], blocks))
 
     def map_matrix(self, key: str) -> Array:
         """Whoever keeps the map must ask `array_files.cut_short` before each use."""
