@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import Connection, Text, cast, delete, exists, insert, select
+from sqlalchemy import Text, cast, delete, exists, insert, select
 
 from whichnext.services.coordinator.access.links import Links
-from whichnext.services.coordinator.auditing import blind
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record
@@ -14,6 +13,7 @@ from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.quality_tables import confirmations
 from whichnext.services.coordinator.db.schema import Answer, images, label_events
 from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.inspection.located import at_rows
 from whichnext.services.coordinator.labelling import history
 from whichnext.services.coordinator.labelling.tags import TagReader
 from whichnext.services.coordinator.models.trainer import Trainer
@@ -23,7 +23,7 @@ from whichnext.shared.api.labelling import Accepted
 from whichnext.shared.api.quality import LabelIssue, LabelIssues
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.training import ReviewRequest
-from whichnext.shared.errors import Conflict, Invalid
+from whichnext.shared.errors import Invalid
 
 _CHANGED_SINCE = exists().where(
     label_events.c.image_id == confirmations.c.image_id,
@@ -81,14 +81,6 @@ def withdraw(backend: Backend, project: Project, name: str, receipt: Receipt) ->
         image = pool.one(connection, project.id, name)
         connection.execute(delete(confirmations).where(confirmations.c.image_id == image.id))
         receipt.keep(connection, None)
-
-
-def at_rows(connection: Connection, project: Project, version: Record, rows: list[int]) -> dict[int, Record]:
-    """The images that still have these rows of a version's vectors, as `blind.listed` gives them."""
-    if project.space.id != version.space_id:
-        raise Conflict("The images are being embedded again for a new encoder. Try again when that is done.")
-    query = blind.listed(connection, project.id).where(images.c.project_id == project.id, images.c.row.in_(rows))
-    return {image.row: image for image in connection.execute(query)}
 
 
 def _issue(

@@ -5,7 +5,7 @@ from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project
 from whichnext.services.coordinator.images import browsing
-from whichnext.services.coordinator.inspection.label_issues import at_rows
+from whichnext.services.coordinator.inspection.located import at_rows, check_space
 from whichnext.services.coordinator.models import verdicts, versions
 from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.selection import working_set
@@ -24,7 +24,7 @@ def find(backend: Backend, trainer: Trainer, project: Project, only: Filter, lim
         raise Conflict(versions.NOTHING_TO_GO_ON)
     with backend.db.read() as connection:
         project = records.reload(connection, project.id)
-        at_rows(connection, project, version, [])
+        check_space(project, version)
         rows = working_set.draw(connection, project, only, with_carried=True).rows
         table = spaces.table(connection, project.space)
     scored = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows, inspect=True))

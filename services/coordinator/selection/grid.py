@@ -13,6 +13,7 @@ from whichnext.services.coordinator.catalog import classes, records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.schema import images
 from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.inspection.located import check_space
 from whichnext.services.coordinator.models import verdicts, versions
 from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.receipts import Receipt
@@ -39,7 +40,7 @@ def reserve(
         project = records.reload(connection, project.id)
         table = spaces.table(connection, project.space)
         window, following = _window(connection, project, int(request.cursor) % pool.RANKS)
-    _check_space(project, version)
+    check_space(project, version)
     rows = np.array([image.row for image in window], np.int64)
     scores = backend.training.predict(PredictRequest(model=version.key, table=table, rows=rows)).values
     names = [one.names for one in verdicts.suggestions(version, scores)]
@@ -50,7 +51,7 @@ def reserve(
     sureness = {int(rows[at]): float(scores[at, column]) for at, given in enumerate(names) if label in given}
 
     with backend.db.write() as connection:
-        _check_space(records.reload(connection, project.id), version)
+        check_space(records.reload(connection, project.id), version)
         free = working_set.still_available(connection, project.id, Filter(), list(sureness))
         audited = select(images.c.row).where(
             images.c.id.in_(free.values()), blind.in_open_audit(connection, project.id)
@@ -77,8 +78,3 @@ def _window(connection: Connection, project: Project, cursor: int) -> tuple[list
     found = [*connection.execute(query.where(images.c.rank >= cursor).limit(WINDOW + 1))]
     found += connection.execute(query.where(images.c.rank < cursor).limit(WINDOW + 1 - len(found)))
     return found[:WINDOW], str(found[WINDOW].rank) if len(found) > WINDOW else None
-
-
-def _check_space(project: Project, version: Record) -> None:
-    if project.space.id != version.space_id:
-        raise Conflict("The images are being embedded again for a new encoder. Try again when that is done.")
