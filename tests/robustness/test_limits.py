@@ -299,3 +299,13 @@ def test_an_upload_of_many_files_just_within_the_limit_is_not_held_in_memory(cap
     with capped.within(60):
         items = ok(project.post("images", content=iter([*body, END]), headers=FORM | {"Idempotency-Key": "k"}))["items"]
     assert [item["status"] for item in items] == ["added"] * 1000
+
+
+def test_vectors_just_within_the_limit_are_held_at_most_once(capped):
+    project, row = capped.project(encoder="external"), np.ones(65_536, "<f4").tobytes()
+    ids = [header("<i8", 2000), np.arange(2000, dtype="<i8").tobytes()]
+    body = arrays(ids, [header("<f4", 2000, 65_536), *[row] * 2000])
+    with capped.within(500 + 100):  # the pages of a mapped file count as resident
+        items = ok(project.post("vectors", content=body, headers=NPZ))["items"]
+    assert [item["status"] for item in items] == ["added"] * 2000
+    ok(project.delete(project.url))
