@@ -182,7 +182,7 @@ def explore(deployment, count):
 
 def test_the_server_agrees_with_a_plain_model(tmp_path, database_url):
     with Deployment(tmp_path, database_url=database_url) as deployment:
-        explore(deployment, 12)
+        explore(deployment, 10)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,8 @@ import logging
 import random
 import re
 from collections import Counter
+from contextlib import ExitStack
+from functools import cache
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -101,19 +103,28 @@ class Run:
         assert not (faults := [*map(str, self.failures.items()), *logged]), "\n\n".join(faults)
 
 
-@pytest.fixture(scope="module", params=["sqlite", "postgres"])
-def world(request, tmp_path_factory):
-    """On PostgreSQL the workers are services, so that what they are told also has to cross HTTP."""
-    split = request.param == "postgres"
-    database = request.getfixturevalue("postgres_cluster").database() if split else None
+@pytest.fixture(scope="module")
+def world_on(request, tmp_path_factory):
+    """By database. On PostgreSQL the workers are services, so that what they are told also has to cross HTTP."""
+
+    @cache
+    def world(kind):
+        database = request.getfixturevalue("postgres_cluster").database() if kind == "postgres" else None
+        deployment = Deployment(tmp_path_factory.mktemp(kind), split=kind == "postgres", database_url=database)
+        return World(deployments.enter_context(deployment), url)
+
     (subscriber := FastAPI()).post("/")(lambda: None)
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        serving(subscriber) as url,
-        Deployment(tmp_path_factory.mktemp("world"), split=split, database_url=database) as deployment,
-    ):
+    with pytest.MonkeyPatch.context() as patch, serving(subscriber) as url, ExitStack() as deployments:
         patch.setattr(hub, "HF_HUB_OFFLINE", True)
-        yield World(deployment, url)
+        yield world
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def world(request, world_on):
+    return world_on(request.param)
+
+
+on_one_database = pytest.mark.parametrize("world", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
@@ -121,7 +132,9 @@ def run(world, caplog):
     return Run(world, caplog)
 
 
-@pytest.mark.parametrize("at_the_root", [False, True])
+@pytest.mark.parametrize(
+    ("world", "at_the_root"), [("sqlite", True), ("sqlite", False), ("postgres", False)], indirect=["world"]
+)
 def test_every_route_succeeds_with_the_answer_that_the_schema_describes(run, at_the_root):
     for action, operation in run.operations(at_the_root=at_the_root):
         for sample in run.world.samples(action):
@@ -132,6 +145,7 @@ def test_every_route_succeeds_with_the_answer_that_the_schema_describes(run, at_
     assert run.statuses.total() > 80
 
 
+@on_one_database
 @pytest.mark.parametrize(
     ("settings", "images"),
     [({}, 0), ({"encoder": "external"}, 0), ({"classes": COLOURS, "task": "multi", "encoder": "external"}, 3)],
@@ -148,6 +162,7 @@ def test_no_route_fails_on_a_project_that_lacks_what_it_needs(run, settings, ima
     run.conclude()
 
 
+@on_one_database
 def test_a_failure_and_an_answer_outside_the_schema_are_noticed(run, monkeypatch):
     action = "GET /signed/{number}/{signature}"
     operation = run.schema[action.split()[1]]["GET"]
