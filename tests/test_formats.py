@@ -7,6 +7,7 @@ from tests.support.client import ok
 from tests.support.deployment import Deployment
 from tests.support.palette import picture
 from whichnext.cli import backing_up
+from whichnext.services.coordinator.db import migrations
 from whichnext.shared.settings import Settings
 
 SINCE_POSTGRES_AND_BACKUPS = [revision for revision in archive.REVISIONS if revision >= "0010"]
@@ -26,6 +27,10 @@ def check(folder, questions, **settings):
         deployment.coordinator.repairs.look(everywhere=True)
         deployment.sweep()
         assert archive.wrong_answers(deployment.http, [one for one in questions if "predict" in one["path"]]) == []
+
+
+def test_the_newest_revision_has_a_fixture():
+    assert migrations.newest() in archive.REVISIONS, "Run `python -m tests.formats.write`, and commit what it writes."
 
 
 @pytest.mark.parametrize("revision", archive.REVISIONS)
