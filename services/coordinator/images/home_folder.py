@@ -30,7 +30,8 @@ def check_related(backend: Backend, project: Project, folder: Path) -> None:
     if project.folder == str(folder):
         return
     with backend.db.read() as connection:
-        sample = connection.execute(select(images).where(pool.at(project.id)).limit(_SAMPLE)).all()
+        shuffled = select(images).where(pool.at(project.id)).order_by(*images.c["stage", "answer", "rank"])
+        sample = connection.execute(shuffled.limit(_SAMPLE)).all()
     if 2 * sum(_holds(folder, image) for image in sample) < len(sample):
         raise Conflict(
             f"Project {project.name!r} holds the images of {project.folder or 'other sources'}, not those of {folder}. "
