@@ -6,7 +6,7 @@ from benchmarks.everything import inputs, scenes
 from benchmarks.everything.cases.selection import label
 from benchmarks.everything.registry import case
 
-AUDITED = scenes.Shape(20_000, 300, 5, 16), scenes.Shape(200_000, 300, 5, 16)
+AUDITED = scenes.Shape(10_000, 300, 5, 16), scenes.Shape(100_000, 300, 5, 16)
 
 
 def audited(bench):

@@ -15,7 +15,7 @@ from whichnext.services.coordinator.db.audit_tables import audit_images, audits
 from whichnext.services.coordinator.db.columns import integer_columns
 from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import Answer, image_tags, images, leases
-from whichnext.services.coordinator.images import pool
+from whichnext.services.coordinator.images import pool, tallies
 from whichnext.services.coordinator.labelling.tags import Tags, answer_columns, index_tags
 
 _AT_ONCE = 2000
@@ -89,11 +89,10 @@ def class_became(connection: Connection, project_id: int, old: int, new: int | N
 
 def _withdraw(connection: Connection, image_ids: Collection[int]) -> None:
     """From those of the images that still have an automatic label."""
-    still = connection.scalars(
-        select(images.c.id).where(images.c.id.in_(image_ids), images.c.answer == Answer.AUTO)
-    ).all()
-    connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(still)))
-    pool.change(connection, [{"image": image_id, **_NONE} for image_id in still])
+    still = images.c.id.in_(image_ids), images.c.answer == Answer.AUTO
+    with tallies.following(connection, image_ids):
+        connection.execute(delete(image_tags).where(image_tags.c.image_id.in_(select(images.c.id).where(*still))))
+        connection.execute(update(images).where(*still).values(_NONE))
 
 
 def _label(connection: Connection, project: Project, audit: Record, found: Sequence[Record]) -> None:
