@@ -31,6 +31,7 @@ def main():
         f"torch single, {by_torch.name}": (replace(by_torch, half=False, batch=8), "float"),
         f"torch half, {by_torch.name}": (replace(by_torch, half=True, batch=8), "float"),
         "int8 graph": (Device(), "int8"),
+        "int8 graph, tokens merged": (Device(), "merged"),
     }
     print(f"{arguments.encoder}, {len(files)} images of {arguments.set}; each is looked up among the float graph's")
     print(

@@ -4,11 +4,14 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 from sklearn.datasets import load_sample_images
 
+from tests.support.client import ok
+from tests.support.deployment import Deployment
 from tests.support.files import scene, turned_jpeg
-from tests.support.palette import encoded
+from tests.support.palette import encoded, pictures
+from whichnext.services.feature_extraction import precision
 from whichnext.services.feature_extraction.service import FeatureExtractionService
 from whichnext.services.feature_extraction.vit import assembly, compiler, dinov2, encoders, graph, siglip, text
 from whichnext.services.feature_extraction.vit.checkpoint import Checkpoint
@@ -32,8 +35,9 @@ def service(cache):
     return FeatureExtractionService(Store(cache), cache)
 
 
-def embed(service, name, files):
-    return service.embed(EmbedRequest(encoder=EncoderChoice(name=name), images=files)).vectors.astype(np.float32)
+def embed(service, name, files, **options):
+    request = EmbedRequest(encoder=EncoderChoice(name=name, options=options), images=files)
+    return service.embed(request).vectors.astype(np.float32)
 
 
 def cosines(a, b):
@@ -65,12 +69,14 @@ def test_the_graphs_agree_with_transformers(name, request, transformers, service
     assembly.write_graph(tower, tmp_path)
     session = graph.open_session(tmp_path)
     np.testing.assert_allclose([compiler.run(session, one) for one in pixels], np.hstack(views), atol=2e-3)
-    assert service.describe(EncoderChoice(name=name)).identity.endswith(".int8")
-    drawing, *photographs = cosines(
-        embed(service, name, [encoded(image) for image in IMAGES])[:, : tower.width], views[0]
-    )
+    assert service.describe(EncoderChoice(name=name)).identity.endswith(".int8" if is_dino else ".int8-merged")
+    files = [encoded(image) for image in IMAGES]
+    drawing, *photographs = cosines(embed(service, name, files, precision="int8")[:, : tower.width], views[0])
     assert drawing > 0.95
     assert min(photographs) > 0.985
+    by_default = np.array([*map(cosines, np.split(embed(service, name, files), len(views), axis=1), views)])
+    assert by_default[0, 0] > 0.95
+    assert by_default[:, 1:].min() > 0.97
 
 
 def test_the_text_tower_agrees_with_transformers(transformers, siglip2_weights, cache):
@@ -103,6 +109,53 @@ def test_a_vector_depends_on_the_upright_picture_alone(service, dinov2_weights):
     assert np.array_equal(embed(service, "dinov2-small", [turned_jpeg(1)])[0], together[0])
     assert cosines(together[:1, :384], together[1:, :384]).round(1).tolist()[0] == 1
     assert cosines(together[:1, :384], together[2:, :384])[0] < 0.5
+
+
+def test_a_merged_vector_is_the_same_beside_any_other_and_for_flat_pictures_too(service, siglip2_weights):
+    flat = [Image.new("RGB", size, colour) for size, colour in (((1, 1), "black"), ((500, 9), "white"))]
+    files = [encoded(image) for image in (*flat, TEMPLE, FLOWER)]
+    together = embed(service, "siglip2-base", files)
+    assert np.isfinite(together).all()
+    assert np.array_equal(together, np.vstack([embed(service, "siglip2-base", [file]) for file in files]))
+
+
+def test_merging_leaves_a_sign_readable(service, siglip2_weights):
+    signed = TEMPLE.resize((224, 224))
+    ImageDraw.Draw(signed).multiline_text((70, 4), "Penguin Rescue\nof Tasmania", "black", font_size=18)
+    files = [encoded(signed), encoded(TEMPLE)]
+    whole, plain = embed(service, "siglip2-base", files, precision="int8")[:, None, :768]
+    assert cosines(whole, plain) < 0.9
+    assert cosines(whole, embed(service, "siglip2-base", files[:1])[:, :768]) > 0.96
+
+
+def test_a_pool_keeps_unmerged_vectors_until_it_is_told_to_move_on(tmp_path, cache, siglip2_weights, monkeypatch):
+    files, probe = pictures(1), {"new.png": encoded(FLOWER)}
+    with monkeypatch.context() as earlier_release, Deployment(tmp_path, cache=cache) as before:
+        earlier_release.setattr(precision, "MERGED", precision.INT8)
+        project = before.project("p", classes=["red", "green", "blue"], encoder="siglip2-base", use_names=False)
+        project.upload(files)
+        project.label(list(files))
+        ok(project.put("models/serving", json={"version": ok(project.post("models"))["version"]}))
+        identity, answer = project.status()["encoder_identity"], project.predict_files(probe)
+    assert identity == "siglip2-base.612923381c76.r1.int8"
+    with Deployment(tmp_path, cache=cache) as after:
+        project = after.project("p")
+        project.upload({"later.png": encoded(TEMPLE)})
+        assert (project.status()["encoder_identity"], project.predict_files(probe)) == (identity, answer)
+        project.configure(encoder_options={"precision": "merged"})
+        project.settle()
+        assert (project.status()["encoder_identity"], project.predict_files(probe)) == (f"{identity}-merged", answer)
+
+
+def test_the_text_tower_waits_for_names_and_reads_each_of_many_once(siglip2_weights, cache, tmp_path, monkeypatch):
+    texts = []
+    monkeypatch.setattr(text.TextTower, "graph", lambda _: texts.append("compiled"))
+    monkeypatch.setattr(text.TextTower, "embed", lambda _, given, __: texts.extend(given) or np.ones((len(given), 2)))
+    service, choice = FeatureExtractionService(Store(cache), cache), EncoderChoice(name="siglip2-base")
+    service.describe(choice)
+    assert not texts
+    service.embed_names(NamesRequest(encoder=choice, names=[f"kind {number}" for number in range(1000)]))
+    assert texts == [f"a photo of a kind {number}." for number in range(1000)]
 
 
 def test_a_fusion_is_its_parts_end_to_end(service, dinov2_weights, siglip2_weights):

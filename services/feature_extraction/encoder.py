@@ -51,6 +51,7 @@ class Resources:
     fitted: dict[str, Array] | None = None  # None until there is a pool to fit on
     device: Device = field(default_factory=Device)
     precision: str | None = None  # what the kind's `precision` gave
+    names_soon: bool = False  # class names are about to be read
 
 
 @dataclass(frozen=True)

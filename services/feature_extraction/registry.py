@@ -18,6 +18,7 @@ ENCODERS = Registry(
         "siglip2-base": _transformer(
             "SigLIP2-B/16, the default. It reads class names, so it predicts before the first label. 1.5 GB.",
             partial(vit.Siglip2, vit.SIGLIP2_BASE),
+            precision=precision.of_merging_transformer,
         ),
         "dinov2-small": _transformer(
             "DINOv2-S/14: the fastest, and an 88 MB download.", partial(vit.Dinov2, vit.DINOV2_SMALL)

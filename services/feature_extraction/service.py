@@ -109,7 +109,7 @@ class FeatureExtractionService:
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
         for part in parts_of(request.encoder).values():
-            encoder = None if part.path or part.kind.fitting else self._encoder(part)
+            encoder = None if part.path or part.kind.fitting else self._encoder(part, names_soon=True)
             if encoder and encoder.info.reads_names and isinstance(encoder, ReadsNames):
                 key = encoder.info.identity, *request.names
                 return NameVectors(vectors=self._names.get(key, partial(encoder.encode_names, request.names)))
@@ -119,14 +119,17 @@ class FeatureExtractionService:
         return self._store.get(image) if isinstance(image, str) else image
 
     def _framed(self, choice: EncoderChoice) -> tuple[Framed, EncoderInfo]:
-        encoder = Framed(Fusion([*map(self._encoder, parts_of(choice).values())]), choice.framing)
+        parts = [self._encoder(part, names_soon=choice.names_soon) for part in parts_of(choice).values()]
+        encoder = Framed(Fusion(parts), choice.framing)
         return encoder, encoder.info.model_copy(update={"prepared": choice.prepared})
 
-    def _encoder(self, part: Part) -> Encoder:
+    def _encoder(self, part: Part, *, names_soon: bool = False) -> Encoder:
         own, precision = part.file_among(self._resources.weights), part.precision(self._device)
 
         def load() -> Encoder:
-            resources = replace(self._resources, options=part.options, file=own, precision=precision)
+            resources = replace(
+                self._resources, options=part.options, file=own, precision=precision, names_soon=names_soon
+            )
             if part.path and not own:
                 if part.key is None:
                     raise Unavailable(f"{part.path} is not among the weights of the feature-extraction service.")

@@ -51,6 +51,7 @@ class EncoderChoice(Wire):
     framing: Framing = Framing()
     prepared: Prepared = Prepared()
     keep: str = ""  # the identity of the vectors at hand, whose precision is kept on any device
+    names_soon: bool = False  # class names are about to be read, for which an encoder may get ready as it loads
 
 
 class Needs(Wire):

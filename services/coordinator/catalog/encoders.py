@@ -59,7 +59,7 @@ def described(backend: Backend, project: Project) -> tuple[Project, EncoderInfo]
     """Never waits for a fit: until the embedding job has made one, the encoder has a stand-in."""
     if project.space.info:
         return project, project.space.info
-    info = backend.extraction.describe(_with_files(backend, project.space.encoder)[0])
+    info = _loaded(backend, project, _with_files(backend, project.space.encoder)[0])
     project = spaces.identified(backend, project, info)
     return project, project.space.info or info
 
@@ -80,11 +80,16 @@ def up_to_date(backend: Backend, project: Project) -> Project | None:
         if size:
             backend.extraction.describe(encoder)  # so that a part that cannot load does not waste a fit on each retry
             encoder = _fitted(backend, project, encoder, needs.fits, size)
-    return spaces.identified(backend, project, backend.extraction.describe(encoder))
+    return spaces.identified(backend, project, _loaded(backend, project, encoder))
 
 
 def may_refit(project: Project) -> bool:
     return project.space.prepared.pool > 0 and project.space.prepared.sample < _ENOUGH
+
+
+def _loaded(backend: Backend, project: Project, encoder: EncoderChoice) -> EncoderInfo:
+    names_soon = project.space.info is None and project.config.use_names and bool(project.classes)
+    return backend.extraction.describe(encoder.model_copy(update={"names_soon": names_soon}))
 
 
 def _with_files(backend: Backend, encoder: EncoderChoice) -> tuple[EncoderChoice, Needs]:

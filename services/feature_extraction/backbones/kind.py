@@ -14,7 +14,8 @@ from PIL import Image
 from whichnext.services.feature_extraction.device import has_torch
 from whichnext.services.feature_extraction.encoder import Encoder, EncoderKind, Resources
 from whichnext.services.feature_extraction.precision import FLOAT
-from whichnext.services.feature_extraction.vit.weights import LoggedProgress, file_digest
+from whichnext.services.feature_extraction.vit.fingerprints import file_digest
+from whichnext.services.feature_extraction.vit.weights import LoggedProgress
 from whichnext.shared import preparation
 from whichnext.shared.arrays import Array
 from whichnext.shared.contracts.extraction import HUB_PREFIX, EncoderInfo, View

@@ -9,9 +9,15 @@ from whichnext.services.feature_extraction.device import Device
 from whichnext.services.feature_extraction.encoder import Encoder, EncoderKind, Resources
 from whichnext.services.feature_extraction.objects.yolo import Yolo
 from whichnext.services.feature_extraction.precision import FLOAT, PrecisionOptions
-from whichnext.services.feature_extraction.vit.weights import Source
+from whichnext.services.feature_extraction.vit.weights import CHECKPOINT, Source
 
-DETR = Source("detr-resnet-50", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "830f5e2eeaad")
+DETR = Source(
+    "detr-resnet-50",
+    "facebook/detr-resnet-50",
+    "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "830f5e2eeaad",
+    {CHECKPOINT: "f0a291af", "config.json": "58c7a21e"},
+)
 DETR_SIDE = 480
 
 

@@ -1,106 +1,119 @@
-"""A tower as an ONNX graph: exact in float, or in int8 given the ranges of its activations.
+"""A tower as an ONNX graph: exact in float, or in int8 given the ranges of its activations."""
 
-Plain int8 ruins these models, because a few channels are hundreds of times larger than the rest.
-So each layer's input is centred and evened out against its weights (SmoothQuant; Xiao et al., 2023),
-and the largest hidden channels of each MLP take a narrow float path of their own.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from whichnext.services.feature_extraction.vit import layers
+from whichnext.services.feature_extraction.vit import layers, merging, mlp
 from whichnext.services.feature_extraction.vit.graph import GRAPH_FILE, INPUT, MICROSOFT, WEIGHTS_FILE, Graph
-from whichnext.services.feature_extraction.vit.tower import Block, Linear, Norm, Tower
-from whichnext.shared.arrays import Array, largest
+from whichnext.services.feature_extraction.vit.layers import Layer, ints
+from whichnext.services.feature_extraction.vit.merging import Groups
+from whichnext.services.feature_extraction.vit.smoothing import Ranges, smoothed
+from whichnext.services.feature_extraction.vit.tower import Block, Linear, Shortcuts, Tower
 
-PROBES_PER_BLOCK = 4
-FLOAT_CHANNELS = 32
+_LARGE_CHANNEL = 10  # an MLP whose hidden channels stay below this needs no float path
 
-
-@dataclass(frozen=True)
-class Range:
-    """What each input channel of a linear layer held on the calibration inputs."""
-
-    low: Array
-    high: Array
-    mean: Array
+Views = dict[tuple[int, str], str]
 
 
-def write_graph(tower: Tower, folder: Path, ranges: list[Range] | None = None, *, probes: bool = False) -> None:
-    """The first output is the vector. With `probes`, each linear layer's input follows it."""
+def write_graph(
+    tower: Tower,
+    folder: Path,
+    ranges: list[Ranges] | None = None,
+    writing: Mapping[int, Linear] | None = None,
+    *,
+    probes: bool = False,
+) -> None:
+    """The first output is the vector. With `probes`, each linear layer's input follows it.
+
+    A tower with shortcuts takes them if it gets `writing`, a probe for each block that merges.
+    """
+    probed: list[str] = []
     with (folder / WEIGHTS_FILE).open("wb") as weights:
         graph = Graph(weights)
-        tokens = tower.stem(graph, INPUT)
-        views: dict[tuple[int, str], str] = {}
-        probed: list[str] = []
-        for index in range(tower.depth):
-            if ranges is None:
-                tokens, inputs = _float_block(graph, tokens, tower, tower.block(index))
-                probed += inputs
-            else:
-                own = ranges[index * PROBES_PER_BLOCK : (index + 1) * PROBES_PER_BLOCK]
-                tokens = _int8_block(graph, tokens, tower, tower.block(index), own)
-            if any(passed == index + 1 for passed, _ in tower.taps):
-                statistics = layers.patch_statistics(graph, tokens, tower.first_patch, tower.width)
-                views |= {(index + 1, name): value for name, value in statistics.items()}
-        vector = graph.op("Concat", tower.head(graph, tokens), *(views[tap] for tap in tower.taps), axis=1)
+        if ranges and tower.shortcuts and writing is not None:
+            embedding, views = _with_shortcuts(graph, tower, tower.shortcuts, ranges, writing)
+        else:
+            embedding, views = _in_full(graph, tower, ranges, probed)
+        vector = graph.op("Concat", embedding, *(views[tap] for tap in tower.taps), axis=1)
     (folder / GRAPH_FILE).write_bytes(graph.serialize(tower.input_shape, [vector, *(probed if probes else [])]))
 
 
-def _attend(graph: Graph, qkv: str, tower: Tower) -> str:
-    parts = graph.ops("Split", 3, qkv, axis=2, num_outputs=3)
-    return graph.op("MultiHeadAttention", *parts, num_heads=tower.heads, domain=MICROSOFT)
+def _in_full(graph: Graph, tower: Tower, ranges: list[Ranges] | None, probed: list[str]) -> tuple[str, Views]:
+    tokens = tower.stem(graph, INPUT)
+    views: Views = {}
+    for index in range(tower.depth):
+        if ranges is None:
+            tokens, inputs = _float_block(graph, tokens, tower, tower.block(index))
+            probed += inputs
+        else:
+            block = smoothed(tower.block(index), ranges[index])
+            tokens, _ = _attention(graph, tokens, tower, block, layers.int8_linear)
+            tokens = mlp.split(graph, tokens, block, ranges[index].contract, tower.gelu)
+        views |= _views(graph, tokens, tower, index + 1)
+    return tower.head(graph, tokens), views
+
+
+def _with_shortcuts(
+    graph: Graph, tower: Tower, shortcuts: Shortcuts, ranges: list[Ranges], writing: Mapping[int, Linear]
+) -> tuple[str, Views]:
+    tokens, groups = shortcuts.stem(graph, INPUT), Groups.of_patches(shortcuts.patches)
+    views: Views = {}
+    watched = range(min(shortcuts.merges) - 1, max(shortcuts.merges) + 1) if shortcuts.merges else ()
+    for index, seen in enumerate(ranges):
+        exact = tower.block(index)
+        block = smoothed(exact, seen)
+        mixed, attention = _weighted_attention(graph, tokens, tower, block, groups.bias)
+        # Rounding the input of this one layer would cost as much cosine as rounding those of all the others.
+        project = layers.int8_linear if index else layers.float_linear
+        tokens = graph.op("Add", tokens, project(graph, mixed, block.attention_out))
+        if index in watched:
+            groups = merging.attended(graph, groups, attention, tower.heads)
+        if index in shortcuts.merges:
+            tokens, groups = merging.merged(
+                graph, tokens, groups, exact.mlp_norm, writing[index], shortcuts.merges[index]
+            )
+        dense = mlp.split if seen.contract.high.max() > _LARGE_CHANNEL else mlp.plain
+        tokens = (mlp.sparse if index in shortcuts.sparse else dense)(graph, tokens, block, seen.contract, tower.gelu)
+        views |= _views(graph, tokens, tower, index + 1, groups)
+    return shortcuts.head(graph, tokens, groups.bias), views
+
+
+def _views(graph: Graph, tokens: str, tower: Tower, passed: int, groups: Groups | None = None) -> Views:
+    if all(passed != tap for tap, _ in tower.taps):
+        return {}
+    shares = graph.op("LpNormalization", groups.sizes, p=1) if groups else None
+    statistics = layers.patch_statistics(graph, tokens, tower.first_patch, tower.width, shares)
+    return {(passed, name): value for name, value in statistics.items()}
+
+
+def _attention(graph: Graph, tokens: str, tower: Tower, block: Block, linear: Layer) -> tuple[str, list[str]]:
+    normed = layers.norm(graph, tokens, block.attention_norm)
+    parts = graph.ops("Split", 3, linear(graph, normed, block.qkv), axis=2, num_outputs=3)
+    mixed = graph.op("MultiHeadAttention", *parts, num_heads=tower.heads, domain=MICROSOFT)
+    return graph.op("Add", tokens, linear(graph, mixed, block.attention_out)), [normed, mixed]
+
+
+def _weighted_attention(graph: Graph, tokens: str, tower: Tower, block: Block, bias: str | None) -> tuple[str, str]:
+    """The mixed values, and the weights [heads, count, count], which the fused operator does not give."""
+    normed, size = layers.norm(graph, tokens, block.attention_norm), tower.width // tower.heads
+    query, key, value = map(block.qkv.outputs, np.arange(3 * tower.width).reshape(3, -1))
+
+    def by_head(layer: Linear) -> str:
+        # Three layers are faster than one that is three times as wide, whose result outgrows the cache.
+        projected = graph.op("Reshape", layers.int8_linear(graph, normed, layer), ints(-1, tower.heads, size))
+        return graph.op("Transpose", projected, perm=[1, 0, 2])
+
+    queries = by_head(query.scaled(np.full(tower.width, size**-0.5, np.float32)))
+    scores = graph.op("FusedMatMul", queries, by_head(key), transB=1, domain=MICROSOFT)
+    attention = graph.op("Softmax", graph.op("Add", scores, bias) if bias else scores)
+    mixed = graph.op("Transpose", graph.op("MatMul", attention, by_head(value)), perm=[1, 0, 2])
+    return graph.op("Reshape", mixed, ints(1, -1, tower.width)), attention
 
 
 def _float_block(graph: Graph, tokens: str, tower: Tower, block: Block) -> tuple[str, list[str]]:
-    first = layers.norm(graph, tokens, block.attention_norm)
-    attended = _attend(graph, layers.float_linear(graph, first, block.qkv), tower)
-    tokens = graph.op("Add", tokens, layers.float_linear(graph, attended, block.attention_out))
-    second = layers.norm(graph, tokens, block.mlp_norm)
-    hidden = graph.op(tower.gelu, layers.float_linear(graph, second, block.expand), domain=MICROSOFT)
-    tokens = graph.op("Add", tokens, layers.float_linear(graph, hidden, block.contract))
-    return tokens, [first, attended, second, hidden]
-
-
-def _int8_block(graph: Graph, tokens: str, tower: Tower, block: Block, ranges: list[Range]) -> str:
-    first, attended, second, hidden = ranges
-    norm, qkv = _evened_norm(block.attention_norm, block.qkv, first)
-    # Attention averages the values, so a change of their scale and centre passes straight through it.
-    scale, attention_out = _evened(block.attention_out, attended)
-    plain = np.zeros(2 * tower.width, np.float32)
-    qkv = Linear(qkv.weight, qkv.bias - np.r_[plain, attended.mean]).scaled(np.r_[plain + 1, 1 / scale])
-    mixed = _attend(graph, layers.int8_linear(graph, layers.norm(graph, tokens, norm), qkv), tower)
-    tokens = graph.op("Add", tokens, layers.int8_linear(graph, mixed, attention_out))
-
-    norm, expand = _evened_norm(block.mlp_norm, block.expand, second)
-    normed = layers.norm(graph, tokens, norm)
-    order = largest(hidden.high, len(hidden.high))
-    wide, narrow = np.sort(order[FLOAT_CHANNELS:]), order[:FLOAT_CHANNELS]
-
-    exact = graph.op(tower.gelu, layers.float_linear(graph, normed, expand.outputs(narrow)), domain=MICROSOFT)
-    exact = layers.float_linear(graph, exact, Linear(block.contract.weight[:, narrow], block.contract.bias))
-
-    weight = block.contract.weight.take(wide, axis=1)
-    scale = _balance(np.maximum(hidden.high[wide], 1), weight)
-    rounded = graph.op(tower.gelu, layers.int8_linear(graph, normed, expand.outputs(wide)), domain=MICROSOFT)
-    contract = Linear(weight * scale, np.zeros_like(block.contract.bias))
-    rounded = layers.int8_linear(graph, graph.op("Mul", rounded, 1 / scale), contract, hidden.mean[wide] / scale)
-    return graph.op("Add", graph.op("Add", tokens, exact), rounded)
-
-
-def _balance(reach: Array, weight: Array) -> Array:
-    """Per input channel, the divisor that shares its range equally with its weights."""
-    return np.asarray(np.sqrt(np.maximum(reach, 1e-4) / np.maximum(np.abs(weight).max(axis=0), 1e-4)))
-
-
-def _evened(layer: Linear, seen: Range) -> tuple[Array, Linear]:
-    """A scale, and the layer that gives the same output for `(input - mean) / scale`."""
-    scale = _balance(np.maximum(seen.high - seen.mean, seen.mean - seen.low), layer.weight)
-    return scale, Linear(layer.weight * scale, layer.bias + layer.weight @ seen.mean)
-
-
-def _evened_norm(norm: Norm, layer: Linear, seen: Range) -> tuple[Norm, Linear]:
-    scale, layer = _evened(layer, seen)
-    return Norm(norm.gain / scale, (norm.bias - seen.mean) / scale, norm.epsilon), layer
+    tokens, inputs = _attention(graph, tokens, tower, block, layers.float_linear)
+    normed = layers.norm(graph, tokens, block.mlp_norm)
+    hidden = graph.op(tower.gelu, layers.float_linear(graph, normed, block.expand), domain=MICROSOFT)
+    return graph.op("Add", tokens, layers.float_linear(graph, hidden, block.contract)), [*inputs, normed, hidden]

@@ -27,7 +27,7 @@ class Checkpoint:
                 return np.concatenate([table[row : row + 1] for row in rows], dtype=np.float32)
         except SafetensorError as error:
             raise Unavailable(
-                f"{self.path} is damaged or holds another model ({error}). Delete it and download it again."
+                f"{self.path} is damaged or holds another model ({error}). Replace it with a whole copy."
             ) from error
 
     def linear(self, *names: str) -> Linear:

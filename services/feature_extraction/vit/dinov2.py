@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from whichnext.services.feature_extraction.vit import layers
+from whichnext.services.feature_extraction.vit import layers, patches
 from whichnext.services.feature_extraction.vit.checkpoint import Checkpoint
 from whichnext.services.feature_extraction.vit.graph import Graph
 from whichnext.services.feature_extraction.vit.layers import ints
@@ -30,8 +30,8 @@ def vision_tower(file: Checkpoint) -> Tower:
         planes_at_size = graph.op("Resize", planes, "", "", ints(1, width, grid, grid), mode="cubic")
         flat = graph.op("Transpose", graph.op("Reshape", planes_at_size, ints(1, width, -1)), perm=[0, 2, 1])
         projection = file.linear("embeddings.patch_embeddings.projection")
-        patches = graph.op("Add", layers.patch_tokens(graph, pixels, projection, MEAN, DEVIATION), flat)
-        return graph.op("Concat", class_token + positions[:, :1], patches, axis=1)
+        placed = graph.op("Add", patches.in_float(graph, pixels, projection, MEAN, DEVIATION), flat)
+        return graph.op("Concat", class_token + positions[:, :1], placed, axis=1)
 
     def head(graph: Graph, tokens: str) -> str:
         return layers.norm(graph, graph.op("Gather", tokens, np.array(0), axis=1), file.norm("layernorm"))

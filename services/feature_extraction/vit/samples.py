@@ -7,6 +7,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from whichnext.services.feature_extraction.vit.compiler import Samples
 from whichnext.services.feature_extraction.vit.tower import SIDE
+from whichnext.services.feature_extraction.vit.writing import written_on
 
 CALIBRATION_TEXTS = [
     "this is a photo of a cat.",
@@ -43,4 +44,5 @@ def pictures() -> Samples:
         [np.asarray(image.convert("RGB").resize((SIDE, SIDE)), np.float32) for image in images]
         for images in (calibration, check)
     )
-    return Samples(calibration_pixels, check_pixels)
+    grounds = [*calibration[:4], grain, ImageOps.flip(temple.crop((100, 100, 330, 330)))]
+    return Samples(calibration_pixels, check_pixels, [written_on(image, seed) for seed, image in enumerate(grounds)])

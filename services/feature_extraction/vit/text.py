@@ -1,6 +1,7 @@
 """SigLIP2's text tower: texts to vectors in the space of the image embedding."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from whichnext.services.feature_extraction.vit.checkpoint import Checkpoint
 from whichnext.services.feature_extraction.vit.compiler import Samples, compiled, run
 from whichnext.services.feature_extraction.vit.graph import open_session
 from whichnext.shared.arrays import Array
+from whichnext.shared.errors import Unavailable
 
 Mapper = Callable[[Callable[[Array], Array], Sequence[Array]], list[Array]]
 
@@ -42,10 +44,17 @@ class TextTower:
 
         Lower case and padded to full length, as the model was trained.
         """
-        tokenizer = SentencePieceProcessor(model_proto=self.tokenizer.read_bytes())
+        tokenizer = self._tokenizer()
         tokens = np.full((len(texts), siglip.TEXT_TOKENS), tokenizer.pad_id())
         for row, text in zip(tokens, texts, strict=True):
             pieces = [*tokenizer.encode(text.lower())[: siglip.TEXT_TOKENS - 1], tokenizer.eos_id()]
             row[: len(pieces)] = pieces
         used, positions = np.unique(tokens, return_inverse=True)
         return self.checkpoint.tensor(siglip.VOCABULARY, used.tolist()), positions
+
+    def _tokenizer(self) -> SentencePieceProcessor:
+        with suppress(RuntimeError):
+            tokenizer = SentencePieceProcessor(model_proto=self.tokenizer.read_bytes())
+            if tokenizer.vocab_size() == siglip.WORDS:  # a file that is cut between two words still loads
+                return tokenizer
+        raise Unavailable(f"{self.tokenizer} is damaged or of another model. Replace it with a whole copy.")

@@ -1,6 +1,6 @@
 """A pre-norm transformer as plain arrays, whichever checkpoint it came from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -42,6 +42,17 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Shortcuts:
+    """How a tower's int8 graph does less work than the model asks for."""
+
+    patches: int
+    merges: Mapping[int, int]  # by block, from 0: how many tokens, at least, are left after its attention
+    sparse: Collection[int]  # the blocks in whose MLP few hidden channels are active
+    stem: Callable[[Graph, str], str]
+    head: Callable[[Graph, str, str | None], str]  # also takes what merging adds to each token's attention score
+
+
+@dataclass(frozen=True)
 class Tower:
     input_shape: tuple[int, ...]
     width: int
@@ -53,3 +64,4 @@ class Tower:
     head: Callable[[Graph, str], str]  # the last tokens, to the standard embedding [1, width]
     first_patch: int = 0  # tokens before this one stand for no part of the picture
     taps: tuple[tuple[int, str], ...] = ()  # further views: (blocks passed, statistic over patches)
+    shortcuts: Shortcuts | None = None

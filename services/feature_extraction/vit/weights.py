@@ -1,16 +1,17 @@
 """Finding a model's files: in the folder that the user named, or on the model hub."""
 
-import hashlib
 import io
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from whichnext.shared.errors import Unavailable
-from whichnext.shared.files import whole_file
+from whichnext.services.feature_extraction.vit.fingerprints import file_checksum, file_digest
+from whichnext.shared.errors import DiskFull, Unavailable
+from whichnext.shared.files import NO_ROOM
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ class Source:
     repository: str
     revision: str
     digest: str  # of its checkpoint at that revision
+    checksums: Mapping[str, str]  # by name, of the files that are read
 
 
 @dataclass(frozen=True)
@@ -32,22 +34,11 @@ class Weights:
     cache: Path
 
     def file(self, source: Source, name: str) -> Path:
-        return _from_hub(source, name) if self.folder is None else _from_folder(self.folder, source, name)
+        return _from_hub(source, name, self.cache) if self.folder is None else _from_folder(self.folder, source, name)
 
     def digest(self, source: Source) -> str:
         """What tells these weights from any others."""
         return source.digest if self.folder is None else file_digest(self.file(source, CHECKPOINT), self.cache)
-
-
-def file_digest(path: Path, cache: Path) -> str:
-    """Remembered, since hashing a checkpoint takes seconds."""
-    state = path.stat()
-    key = hashlib.sha256(repr((path.resolve(), state.st_size, state.st_mtime_ns)).encode()).hexdigest()
-    note = cache / "digests" / key
-    if not note.exists():
-        with path.open("rb") as weights, whole_file(note) as file:
-            file.write(hashlib.file_digest(weights, "sha256").hexdigest()[:12].encode())
-    return note.read_text()
 
 
 def _from_folder(folder: Path, source: Source, name: str) -> Path:
@@ -73,18 +64,32 @@ class LoggedProgress(tqdm):  # type: ignore[misc]
         return True
 
 
-def _from_hub(source: Source, name: str) -> Path:
+def _from_hub(source: Source, name: str, cache: Path) -> Path:
+    """A copy in the hub's cache that is damaged is downloaded again."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache  # slow to import
 
+    def is_whole(path: Path) -> bool:
+        return name not in source.checksums or file_checksum(path, cache) == source.checksums[name]
+
     cached = try_to_load_from_cache(source.repository, name, revision=source.revision)
-    if isinstance(cached, str):
+    if isinstance(cached, str) and is_whole(Path(cached)):
         return Path(cached)
-    log.info("Downloading %s of %s, once", name, source.repository)
+    damage = f"{cached} is damaged. " if isinstance(cached, str) else ""
+    log.log(logging.WARNING if damage else logging.INFO, "%sDownloading %s of %s", damage, name, source.repository)
+    remedy = f"or put the file in DIR/{source.name} and pass --weights DIR. The `fisher` encoder needs no download."
     try:
-        return Path(hf_hub_download(source.repository, name, revision=source.revision, tqdm_class=LoggedProgress))
+        path = hf_hub_download(
+            source.repository, name, revision=source.revision, force_download=bool(damage), tqdm_class=LoggedProgress
+        )
     except Exception as error:  # The hub client passes on its transports' errors as they are.
+        if isinstance(error, OSError) and error.errno in NO_ROOM:
+            raise DiskFull.under(
+                f"the model hub's cache (HF_HOME), where {name} of {source.repository} goes,"
+            ) from error
         raise Unavailable(
-            f"Could not download {name} of {source.repository} ({type(error).__name__}). Check the connection "
-            f"and the free disk space, or put the file in DIR/{source.name} and pass --weights DIR. "
-            "The `fisher` encoder needs no download."
+            f"{damage}Could not download {name} of {source.repository} ({type(error).__name__}). "
+            f"Check the connection and the free disk space, and try again, {remedy}"
         ) from error
+    if not is_whole(Path(path)):
+        raise Unavailable(f"{name} of {source.repository} arrived damaged. Check any proxy and try again, {remedy}")
+    return Path(path)
