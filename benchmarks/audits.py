@@ -91,7 +91,7 @@ def main():
             for seed in range(arguments.seeds):
                 labels, size, confidence, right = ours(coordinator, dataset, seed)
                 runs.append([labels, size, *audited(confidence, right, size, arguments.audits // arguments.seeds)])
-                peers.append(theirs(dataset, seed))
+                peers.append(theirs(data.load(arguments, name, data.UNMERGED), seed))
             labels, size, covered, within, certified, automatic = np.mean(runs, axis=0)
             total, work = len(dataset.labels), np.mean(peers, axis=0)[0]
             shares = ", ".join(f"{share:.1%}" for share in (covered, within, certified, automatic / total))

@@ -13,6 +13,8 @@ from whichnext.simulation.table import read_table
 SETS = ("caltech101", "scene15", "rsscn7", "neu_steel", "magnetic_tile")
 TABLES = ("letter", "usps")
 DEFAULT = ProjectConfig(encoder="siglip2-base")
+# What peers get: their users would run the published model, with every token.
+UNMERGED = ProjectConfig(encoder="siglip2-base", encoder_options={"precision": "int8"})
 
 
 def parser(description):

@@ -27,21 +27,22 @@ def ratio(labels, ours, theirs):
 
 
 def ratios(arguments, coordinator, name):
-    dataset = data.load(arguments, name)
+    dataset, unmerged = data.load(arguments, name), data.load(arguments, name, data.UNMERGED)
     views = coordinator.backend.extraction.describe(data.DEFAULT.encoder_choice()).views
 
     def our_features(trial):
-        vectors = dataset.vectors.astype(np.float32)
+        vectors = unmerged.vectors.astype(np.float32)
         geometry = fit_geometry(views, vectors[trial.pool])
         return geometry.place(vectors).features[:, : geometry.own_width]
 
     named = our_accuracies(coordinator, dataset, data.DEFAULT)
     hidden = our_accuracies(coordinator, dataset, data.DEFAULT.model_copy(update={"use_names": False}))
-    usual, usual_curve = peer.best(arguments.cache, dataset, peer.choices(name), lambda _: peer.standard(dataset))
+    usual, usual_curve = peer.best(arguments.cache, dataset, peer.choices(name), lambda _: peer.standard(unmerged))
     strategies = dict.fromkeys((strategy, "given") for strategy, _ in peer.choices(name))
     same, same_curve = peer.best(arguments.cache, dataset, strategies, our_features)
+    alike = our_accuracies(coordinator, unmerged, data.UNMERGED)
     found = [
-        ratio(dataset.labels, *pair) for pair in ((named, usual_curve), (hidden, usual_curve), (named, same_curve))
+        ratio(dataset.labels, *pair) for pair in ((named, usual_curve), (hidden, usual_curve), (alike, same_curve))
     ]
     at = np.array(protocol.RATIO_BATCHES) - 1
     print(f"{name}: with names {found[0]:.2f}, names hidden {found[1]:.2f}, same vectors {found[2]:.2f}")

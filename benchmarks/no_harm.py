@@ -31,7 +31,7 @@ def ours(coordinator, dataset, trial, steps, budgets):
 
 def compare(arguments, coordinator, name):
     dataset = data.load(arguments, name)
-    labels, vectors = dataset.labels, peer.standard(dataset)
+    labels, vectors = dataset.labels, peer.standard(data.load(arguments, name, data.UNMERGED))
     budgets = protocol.doubling_budgets(labels, len(draw_trial(labels, 0).pool))
     steps = protocol.growing_steps(labels, budgets)
 
