@@ -12,7 +12,6 @@ import tempfile
 import time
 import uuid
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -20,6 +19,7 @@ import psutil
 from tests.support.client import ok
 from tests.support.deployment import Process, with_palette
 from tests.support.palette import picture, pictures, truth
+from whichnext.shared.store import Store
 
 COLOURS = ["red", "green", "blue"]
 # How much each figure's median may rise: a share of it, plus a number.
@@ -66,10 +66,7 @@ def _passing_project(server):
 
 
 def _sample(process, http, data, labels):
-    size = 0
-    for path in data.rglob("*"):
-        with suppress(FileNotFoundError):
-            size += path.stat().st_size
+    size = sum(size for _, size in Store(data.parent).sizes(data.name))
     return {
         "resident MB": process.memory_info().rss / 1e6,
         "open files": process.num_fds(),

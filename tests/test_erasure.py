@@ -1,6 +1,8 @@
 """What is left of a deleted project."""
 
 import gc
+import os
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -25,7 +27,9 @@ def holding(folder, *marks):
         except FileNotFoundError:
             return False
 
-    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if holds(path)]
+    # Unlike `rglob`, this passes over a folder that goes meanwhile.
+    paths = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in (*folders, *files))
+    return [path.relative_to(folder).as_posix() for path in paths if holds(path)]
 
 
 def in_memory(uid):
