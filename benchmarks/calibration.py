@@ -34,12 +34,12 @@ def calibrated_logistic(vectors, labels, asked, test):
     return 0.999 * softmax(factor * logits(asked, test), axis=1) + 0.001 / classes
 
 
-def measure(coordinator, dataset, seed, chosen):
+def measure(coordinator, dataset, standard, seed, chosen):
     """For each label count: our error and loss, then the peer's, both on the same labels."""
     labels, rows = dataset.labels, []
 
     def add(replay, trial):
-        vectors = peer.prepared(peer.standard(dataset), "centred", trial.pool)
+        vectors = peer.prepared(standard, "centred", trial.pool)
         theirs = score(0, labels[trial.test], calibrated_logistic(vectors, labels, np.array(replay.asked), trial.test))
         rows.append([value for one in (replay.score(), theirs) for value in (one.calibration_error, one.log_loss)])
 
@@ -66,9 +66,9 @@ def main():
         for chosen in (True, False):
             by_set = []
             for name in data.SETS:
-                dataset = data.load(arguments, name)
+                dataset, standard = data.load(arguments, name), peer.standard(data.load(arguments, name, data.UNMERGED))
                 by_set.append(
-                    np.mean([measure(coordinator, dataset, seed, chosen) for seed in arguments.seeds], axis=0)
+                    np.mean([measure(coordinator, dataset, standard, seed, chosen) for seed in arguments.seeds], axis=0)
                 )
                 print(name, by_set[-1].round(3).tolist(), flush=True)
             print("Mean,", "labels chosen by auto:" if chosen else "equally many of each class, at random:")
