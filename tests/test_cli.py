@@ -150,3 +150,12 @@ def test_telemetry_is_off_before_anything_heavy_is_imported():
         "import whichnext.wiring; print('torch' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", probe], text=True).split() == ["1", "1", "False", "False"]
+
+
+def test_a_server_makes_room_for_the_files_that_it_maps():
+    pytest.importorskip("resource", reason="Windows has no such limit")
+    probe = (
+        "import resource as r; from whichnext.cli import long_running;"
+        "r.setrlimit(r.RLIMIT_NOFILE, (256, 1000)); long_running.prepare(); print(*r.getrlimit(r.RLIMIT_NOFILE))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).split() == ["1000", "1000"]

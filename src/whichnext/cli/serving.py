@@ -1,6 +1,5 @@
 """`whichnext serve` and `whichnext service`."""
 
-import gc
 import logging
 import signal
 import socket
@@ -15,7 +14,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from whichnext import wiring
-from whichnext.cli import demo, embedding, terminal
+from whichnext.cli import demo, embedding, long_running, terminal
 from whichnext.cli.terminal import console
 from whichnext.client.local import ADDRESS_FILE
 from whichnext.services.coordinator.background import jobs
@@ -131,7 +130,7 @@ def _url(listener: socket.socket) -> str:
 def _run(app: FastAPI, listener: socket.socket) -> None:
     # uvicorn raises the signal again once it has stopped; by default that would skip all clean-up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    gc.freeze()  # a full collection over all that was imported would stall every request for 0.1 s
+    long_running.prepare()
     config = uvicorn.Config(
         app, http=BoundedHttp, log_config=None, access_log=False, timeout_keep_alive=75, timeout_graceful_shutdown=10
     )
