@@ -1,6 +1,7 @@
 """The feature-extraction service."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -90,8 +91,10 @@ class FeatureExtractionService:
     def embed(self, request: EmbedRequest) -> Embedded:
         encoder, info = self._framed(request.encoder)
         vectors = np.zeros((len(request.images), info.dimensions), np.float16)
+        arrived, waits = time.monotonic(), list[float]()
 
         def start(image: bytes | str) -> Callable[[], Array] | str:
+            waits.append(time.monotonic() - arrived)
             try:
                 with _SECONDS.time():
                     return encoder.start(self._bytes(image))
@@ -105,7 +108,7 @@ class FeatureExtractionService:
                 vectors[index] = _checked(result())
                 _IMAGES.labels("embedded").inc()
         errors = [result if isinstance(result, str) else None for result in results]
-        return Embedded(encoder=info, vectors=vectors, errors=errors)
+        return Embedded(encoder=info, vectors=vectors, errors=errors, queued=min(waits, default=0))
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
         for part in parts_of(request.encoder).values():

@@ -88,6 +88,7 @@ class Embedded(Wire):
     encoder: EncoderInfo
     vectors: WireArray  # [images, dimensions], half precision; zero where there is an error
     errors: list[str | None]
+    queued: float = 0  # seconds until the first image had its turn
 
 
 class SampleRequest(Wire):
@@ -182,7 +183,8 @@ class FeatureExtractionClient(ServiceClient):
         if len(order) > 1 and self._agreed.get(hash(request.encoder.pack())) != info.identity:
             info = _agreeing({firsts[0].url: info, "the others": self.describe(request.encoder)})
         vectors = np.concatenate([part.vectors for part in parts])
-        return Embedded(encoder=info, vectors=vectors, errors=[error for part in parts for error in part.errors])
+        errors = [error for part in parts for error in part.errors]
+        return Embedded(encoder=info, vectors=vectors, errors=errors, queued=min(part.queued for part in parts))
 
     def embed_names(self, request: NamesRequest) -> NameVectors:
         return self.call("embed_names", request, NameVectors, LOADING)

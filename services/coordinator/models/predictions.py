@@ -14,7 +14,7 @@ from whichnext.services.coordinator.catalog.records import Project, Record, Spac
 from whichnext.services.coordinator.images import places, pool
 from whichnext.services.coordinator.images.admission import Upload
 from whichnext.services.coordinator.inspection import drift
-from whichnext.services.coordinator.models import influences, verdicts, versions
+from whichnext.services.coordinator.models import company, influences, verdicts, versions
 from whichnext.services.coordinator.models.trainer import Trainer
 from whichnext.services.coordinator.vectors import embedding, spaces, supplied_vectors
 from whichnext.services.coordinator.vectors.embedding import EncoderChanged, Loader
@@ -33,6 +33,7 @@ Input = PredictInput | Sequence[Upload]
 class Encoded:
     ids: list[str]
     vectors: list[Array | str]  # or why there is none
+    queued: float = 0  # seconds, at the encoder
 
 
 class Scored(NamedTuple):
@@ -110,7 +111,7 @@ def encode(backend: Backend, project: Project, space: Space, given: Input) -> En
     if files is not None:
         if space.external:
             raise Conflict("This project's encoder is 'external', so it cannot read files. Send `vectors` or `ids`.")
-        return Encoded([file.name for file in files], _embedded(backend, project, space, [*map(_hashed, files)]))
+        return Encoded([file.name for file in files], *_embedded(backend, project, space, [*map(_hashed, files)]))
     assert isinstance(given, PredictInput)
     if given.vectors is None:
         return Encoded(given.ids or [], _of_pool(backend, project, space, given.ids or []))
@@ -123,10 +124,7 @@ def score(backend: Backend, version: Record, encoded: Encoded) -> list[Scored | 
     good = [vector for vector in encoded.vectors if not isinstance(vector, str)]
     if not good:
         return [None] * len(encoded.vectors)
-    found = _asked(backend, version, np.stack(good, dtype=np.float32), inspect=True)
-    assert found.novelty is not None
-    distances = repeat(None) if found.distances is None else found.distances.tolist()
-    scores = map(Scored, found.values, found.novelty.tolist(), distances)
+    scores = iter(company.together(version.key, encoded.queued, good, partial(_inspected, backend, version)))
     return [None if isinstance(vector, str) else next(scores) for vector in encoded.vectors]
 
 
@@ -144,6 +142,13 @@ def describe(
         items.get(at) or Prediction(id=name, error=printable(vector) if isinstance(vector, str) else None)
         for at, (name, vector) in enumerate(zip(names, encoded.vectors, strict=True))
     ]
+
+
+def _inspected(backend: Backend, version: Record, vectors: Sequence[Array]) -> list[Scored]:
+    found = _asked(backend, version, np.stack(vectors, dtype=np.float32), inspect=True)
+    assert found.novelty is not None
+    distances = repeat(None) if found.distances is None else found.distances.tolist()
+    return [*map(Scored, found.values, found.novelty.tolist(), distances)]
 
 
 def _scores_of(backend: Backend, version: Record, vectors: Array) -> Array:
@@ -165,17 +170,18 @@ def _hashed(file: Upload) -> tuple[str, Loader] | str:
 
 def _embedded(
     backend: Backend, project: Project, space: Space, files: Sequence[tuple[str, Loader] | str]
-) -> list[Array | str]:
-    """An error among the files passes through."""
+) -> tuple[list[Array | str], float]:
+    """As `vectors_of` gives them. An error among the files passes through."""
     assert space.info is not None
     readable = [file for file in files if not isinstance(file, str)]
     try:
-        vectors = iter(embedding.vectors_of(backend, space, space.info, readable, urgent=True))
+        found, queued = embedding.vectors_of(backend, space, space.info, readable, urgent=True)
     except EncoderChanged as change:
         if space.id == project.space.id:
             spaces.identified(backend, project, change.now)
         raise
-    return [file if isinstance(file, str) else next(vectors) for file in files]
+    vectors = iter(found)
+    return [file if isinstance(file, str) else next(vectors) for file in files], queued
 
 
 def _of_pool(backend: Backend, project: Project, space: Space, ids: list[str]) -> list[Array | str]:
@@ -191,6 +197,6 @@ def _of_pool(backend: Backend, project: Project, space: Space, ids: list[str]) -
     if space.external:
         results |= {image.name: "This image has no vector yet. POST it to vectors." for image in rest}
     elif rest:
-        vectors = _embedded(backend, project, space, embedding.loaders(project, rest))
+        vectors, _ = _embedded(backend, project, space, embedding.loaders(project, rest))
         results.update(zip((image.name for image in rest), vectors, strict=True))
     return [results[name] if name in results else pool.no_such_image(name) for name in ids]

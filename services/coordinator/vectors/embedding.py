@@ -42,12 +42,16 @@ class EncoderChanged(Conflict):
 
 def vectors_of(
     backend: Backend, space: Space, info: EncoderInfo, files: Sequence[tuple[str, Loader]], *, urgent: bool
-) -> list[Array | str]:
-    """A vector or an error for each digest and loader. The same bytes are embedded once."""
+) -> tuple[list[Array | str], float]:
+    """A vector or an error for each digest and loader, and the seconds spent queueing.
+
+    The same bytes are embedded once.
+    """
     results: dict[str, Array | str] = {
         **stored_vectors.by_digest(backend, space, info, {digest for digest, _ in files})
     }
     unreadable: dict[int, str] = {}
+    queued = 0.0
 
     def unknown() -> Iterator[tuple[str, bytes | str]]:
         asked = set(results)
@@ -64,8 +68,9 @@ def vectors_of(
         reply = backend.extraction.embed(request)
         if not reply.encoder.matches(info):
             raise EncoderChanged(info, reply.encoder)
+        queued += reply.queued
         results |= {d: error or vector for d, error, vector in zip(call, reply.errors, reply.vectors, strict=True)}
-    return [unreadable.get(index) or results[digest] for index, (digest, _) in enumerate(files)]
+    return [unreadable.get(index) or results[digest] for index, (digest, _) in enumerate(files)], queued
 
 
 def loaders(project: Project, found: Sequence[Record]) -> list[tuple[str, Loader]]:
@@ -130,7 +135,7 @@ class Embedder:
         if not (found and space.info):
             return Outcome(None)
         try:
-            results = vectors_of(backend, space, space.info, loaders(project, found), urgent=False)
+            results, _ = vectors_of(backend, space, space.info, loaders(project, found), urgent=False)
         except Unavailable as error:
             # One lost file must not hold up the rest for good.
             if isinstance(error, Down | Busy) or not (lost := repairs.lost_uploads(backend, project, found)):
