@@ -16,8 +16,8 @@ from fastapi.responses import StreamingResponse
 from safetensors.numpy import load_file, save_file
 
 from tests.support.deployment import serving
+from tests.support.disk import mounted
 from tests.test_encoders import FLOWER, embed, encoded
-from tests.test_full_disk import mounted
 from whichnext.services.feature_extraction.service import FeatureExtractionService
 from whichnext.shared.contracts.extraction import EncoderChoice, NamesRequest
 from whichnext.shared.errors import DiskFull, Unavailable

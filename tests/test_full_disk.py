@@ -1,9 +1,6 @@
-"""A real, small disk that fills up."""
+"""What the service does while its disk is full, and once there is room again."""
 
-import errno
-import subprocess
 import tempfile
-from contextlib import contextmanager
 
 import pytest
 
@@ -11,6 +8,7 @@ from tests.formats import archive
 from tests.support import postgres
 from tests.support.client import npz, ok, refusal, until
 from tests.support.deployment import Deployment, run
+from tests.support.disk import mounted
 from tests.support.files import write
 from tests.support.palette import PALETTE, blobs, picture, pictures, truth
 from whichnext.cli import backing_up
@@ -18,42 +16,6 @@ from whichnext.services.coordinator.background import jobs, scheduler
 from whichnext.shared.errors import Unavailable
 
 COLOURS = ["red", "green", "blue"]
-
-
-class Disk:
-    def __init__(self, folder):
-        self.folder = folder
-
-    @contextmanager
-    def full(self, spare=0):
-        ballast = self.folder / "ballast"
-        with ballast.open("wb", buffering=0) as file, pytest.raises(OSError) as raised:
-            while True:
-                file.write(bytes(2**16))
-        assert raised.value.errno == errno.ENOSPC
-        with ballast.open("r+b") as file:
-            file.truncate(ballast.stat().st_size - spare)
-        try:
-            yield
-        finally:
-            ballast.unlink()
-
-    def files(self, pattern="*"):
-        return {path for path in self.folder.rglob(pattern) if path.is_file()}
-
-
-@contextmanager
-def mounted(folder):
-    folder.mkdir()
-    try:
-        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m", "tmpfs", folder], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("Mounting a small disk needs root on Linux.")
-    try:
-        yield (disk := Disk(folder))
-        assert not disk.files("*.partial")
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture
