@@ -2,11 +2,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.support.client import until
 from whichnext.services.feature_extraction.streams import Streams
-from whichnext.shared import foreground
 
 
 @pytest.mark.parametrize(("urgent", "before"), [(False, 1), (True, 2)], ids=["an import", "a large request"])
@@ -25,16 +23,3 @@ def test_one_urgent_item_does_not_wait_for_many_others(urgent, before):
         until(lambda: streams._queue.qsize() == 50)
         free.set()
     assert done == [*range(before), "waiting", *range(before, 50)]
-
-
-def test_products_keep_to_one_thread_only_while_the_encoder_has_the_cores():
-    def threads():
-        return min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-
-    with threadpool_limits(2, "blas"):
-        with foreground.encoding():
-            narrowed = threads()
-            with foreground.foreground():
-                beside_training = threads()
-            again = threads()
-        assert (narrowed, beside_training, again, threads()) == (1, 2, 1, 2)

@@ -44,8 +44,7 @@ class Streams:
             self._queue.put(_Task(not urgent, turn if urgent else 0, next(self._tickets), partial(work, item), future))
             _WAITING.inc()
             self._pool.submit(self._run_most_urgent)
-        with foreground.encoding():
-            return [future.result() for future in futures]
+        return [future.result() for future in futures]
 
     def _run_most_urgent(self) -> None:
         deadline = time.monotonic() + _YIELD_SECONDS

@@ -1,7 +1,8 @@
-"""Scoring in one pass the files of callers that leave a crowded encoder one after another.
+"""Scoring in one go the files of callers that leave a crowded encoder one after another.
 
-For one image, reading the model costs far more than using it. Only a caller that has queued for long waits for
-company, and only for a part of that time, so the encoder never runs dry and nobody waits at an idle server.
+Between them the encoder would push the model out of the processor's cache, and fetching it costs more than using it.
+Only a caller that has queued for long waits for company, and only for a part of that time, so the encoder never runs
+dry and nobody waits at an idle server.
 """
 
 import threading
@@ -14,7 +15,6 @@ from typing import Any, TypeVar
 _CROWDED_SECONDS = 0.1  # in the encoder's queue; less may be just one image of an import
 _SHARE = 1 / 3  # of the queueing beyond that
 _LONGEST_WAIT = 0.1
-_FEW = 8  # more items are company enough
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -30,14 +30,14 @@ _lock = threading.Lock()
 _gathering: dict[str, _Party] = {}
 
 
-def together(key: str, queued: float, items: Sequence[A], work: Callable[[Sequence[A]], list[B]]) -> list[B]:
-    """`work(items)`, perhaps as a part of a call that others with this `key` share. It gives one result an item."""
-    if queued <= _CROWDED_SECONDS or len(items) > _FEW:
-        return work(items)
+def together(key: str, queued: float, item: A, work: Callable[[Sequence[A]], list[B]]) -> B:
+    """What `work` makes of `item`, perhaps in a call that others with this `key` share."""
+    if queued <= _CROWDED_SECONDS:
+        return work([item])[0]
     with _lock:
         party = _gathering.setdefault(key, own := _Party())
-        start = len(party.items)
-        party.items += items
+        place = len(party.items)
+        party.items.append(item)
     if party is own:
         time.sleep(min(_SHARE * (queued - _CROWDED_SECONDS), _LONGEST_WAIT))
         with _lock:
@@ -46,4 +46,5 @@ def together(key: str, queued: float, items: Sequence[A], work: Callable[[Sequen
             party.results.set_result(work(party.items))
         except Exception as error:
             party.results.set_exception(error)
-    return party.results.result()[start : start + len(items)]
+    result: B = party.results.result()[place]
+    return result

@@ -22,11 +22,14 @@ from whichnext.shared import limits, store
 from whichnext.shared.api.base import printable
 from whichnext.shared.api.models import PredictInput, Prediction, Predictions
 from whichnext.shared.arrays import Array
-from whichnext.shared.contracts.training import NOVEL, PredictRequest, Probabilities
+from whichnext.shared.contracts.training import NOVEL, PredictRequest
 from whichnext.shared.errors import Conflict, TooLarge, WhichnextError
 from whichnext.shared.s3 import SCHEME, read_ahead
+from whichnext.shared.vector_table import VectorTable
 
 Input = PredictInput | Sequence[Upload]
+
+_FEW = 8  # more files are company enough
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,8 @@ def score(backend: Backend, version: Record, encoded: Encoded) -> list[Scored | 
     good = [vector for vector in encoded.vectors if not isinstance(vector, str)]
     if not good:
         return [None] * len(encoded.vectors)
-    scores = iter(company.together(version.key, encoded.queued, good, partial(_inspected, backend, version)))
+    queued = encoded.queued if len(good) <= _FEW else 0
+    scores = iter(company.together(version.key, queued, good, partial(_inspected, backend, version)))
     return [None if isinstance(vector, str) else next(scores) for vector in encoded.vectors]
 
 
@@ -144,21 +148,26 @@ def describe(
     ]
 
 
-def _inspected(backend: Backend, version: Record, vectors: Sequence[Array]) -> list[Scored]:
-    found = _asked(backend, version, np.stack(vectors, dtype=np.float32), inspect=True)
-    assert found.novelty is not None
-    distances = repeat(None) if found.distances is None else found.distances.tolist()
-    return [*map(Scored, found.values, found.novelty.tolist(), distances)]
+def _inspected(backend: Backend, version: Record, calls: Sequence[list[Array]]) -> list[list[Scored]]:
+    """Each caller's vectors by themselves, so that its scores do not depend on its company."""
+    table, scored = _table_of(backend, version), []
+    for vectors in calls:
+        matrix = np.stack(vectors, dtype=np.float32)
+        found = backend.training.predict(PredictRequest(model=version.key, table=table, vectors=matrix, inspect=True))
+        assert found.novelty is not None
+        distances = repeat(None) if found.distances is None else found.distances.tolist()
+        scored.append([*map(Scored, found.values, found.novelty.tolist(), distances)])
+    return scored
 
 
 def _scores_of(backend: Backend, version: Record, vectors: Array) -> Array:
-    return _asked(backend, version, vectors, inspect=False).values
+    request = PredictRequest(model=version.key, table=_table_of(backend, version), vectors=vectors)
+    return backend.training.predict(request).values
 
 
-def _asked(backend: Backend, version: Record, vectors: Array, *, inspect: bool) -> Probabilities:
+def _table_of(backend: Backend, version: Record) -> VectorTable:
     with backend.db.read() as connection:
-        table = spaces.table(connection, spaces.load(connection, version.space_id))
-    return backend.training.predict(PredictRequest(model=version.key, table=table, vectors=vectors, inspect=inspect))
+        return spaces.table(connection, spaces.load(connection, version.space_id))
 
 
 def _hashed(file: Upload) -> tuple[str, Loader] | str:
