@@ -1,4 +1,4 @@
-"""The artifact store: immutable files that all four services reach by key."""
+"""The artifact store: files that all four services reach by key. One that a row names never changes."""
 
 import hashlib
 import io

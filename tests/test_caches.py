@@ -1,5 +1,7 @@
 """What training keeps from round to round: it is bounded, spares work, and changes no result."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,8 +10,10 @@ from whichnext.services.model_training.gp.kernel import Kernel
 from whichnext.services.model_training.gp.sums import Sums
 from whichnext.services.model_training.gp.support import Support
 from whichnext.services.model_training.learner import Points, TrainingSet
+from whichnext.services.model_training.shelf import Shelf
 from whichnext.shared.arrays import unit
 from whichnext.shared.cache import PerProject, bytes_in
+from whichnext.shared.store import Store
 
 RANDOM = np.random.default_rng(0)
 FEATURES = unit(RANDOM.standard_normal((6000, 24), np.float32))
@@ -86,3 +90,41 @@ def test_a_cache_holds_many_small_projects_or_a_few_large_ones():
     for project in ("large", "larger", "larger", "large", 0):
         get(project, 1, 30 if project else 0.1)
     assert made[54:] == ["large", "larger", "large", 0]
+
+
+@pytest.fixture
+def shelved(tmp_path):
+    """A shelf with the sums of 5,000 labels, and a function that sums others as a restarted process would."""
+    shelf = Shelf(Store(tmp_path), "shelf")
+
+    def after_a_restart(rows, support=40, context="", shelf=shelf):
+        located = []
+        data = replace(labelled(rows, context, located), shelf=shelf)
+        return Sums(Support.of(KERNEL, labelled(np.r_[:support], "").points())).over(data, 0.6), len(located)
+
+    after_a_restart(np.r_[:5000])
+    return after_a_restart
+
+
+def same_sums(one, other):
+    return np.array_equal(np.tril(one[0]), np.tril(other[0])) and np.array_equal(one[1], other[1])
+
+
+def test_after_a_restart_only_the_changed_labels_are_read_and_the_sums_are_the_same(shelved):
+    rows = np.r_[:700, 701:5900]
+    (kept, read), (fresh, _) = shelved(rows), shelved(rows, shelf=None)
+    assert read == 901 and same_sums(kept, fresh)
+
+
+@pytest.mark.parametrize("change", [{"support": 41}, {"context": "other names"}])
+def test_shelved_sums_serve_no_other_support_or_context(shelved, change):
+    assert shelved(np.r_[:5000], **change)[1] == 5000
+    assert shelved(np.r_[:5000], **change)[1] == 0
+
+
+def test_a_damaged_shelf_is_made_again(shelved, tmp_path):
+    whole, _ = shelved(np.r_[:5000])
+    (tmp_path / "shelf").write_bytes((tmp_path / "shelf").read_bytes()[:-9])
+    again, read = shelved(np.r_[:5000])
+    assert read == 5000 and same_sums(again, whole)
+    assert shelved(np.r_[:5000])[1] == 0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from whichnext.services.model_training.histograms import Histograms
+from whichnext.services.model_training.shelf import Shelf
 from whichnext.shared.arrays import Array
 from whichnext.shared.cache import lazy
 from whichnext.shared.options import NoOptions
@@ -52,12 +53,13 @@ class TrainingSet:
     seed: int
     locate: Callable[[Array], Points]  # rows to points
     context: Hashable  # where two sets share this, equal rows have equal points
+    shelf: Shelf | None = None  # a project's whole set has one
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Array | slice) -> "TrainingSet":
-        return replace(self, rows=self.rows[which], labels=self.labels[which])
+        return replace(self, rows=self.rows[which], labels=self.labels[which], shelf=None)
 
     @lazy
     def key(self) -> Hashable:

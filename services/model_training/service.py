@@ -18,6 +18,7 @@ from whichnext.services.model_training.placements import Placements
 from whichnext.services.model_training.quality.inspector import Inspector
 from whichnext.services.model_training.quality.novelty import FEWEST
 from whichnext.services.model_training.registry import LEARNERS, learner_for
+from whichnext.services.model_training.shelf import Shelf
 from whichnext.services.model_training.tagging.names import TagPrior
 from whichnext.services.model_training.tagging.thresholds import thresholds
 from whichnext.shared import metrics
@@ -37,6 +38,7 @@ from whichnext.shared.contracts.training import (
     Probabilities,
     Review,
     ReviewRequest,
+    shelf_key,
 )
 from whichnext.shared.contracts.wire import BOTH_TASKS, Catalog, Member, Nothing
 from whichnext.shared.foreground import foreground
@@ -190,7 +192,8 @@ class ModelTrainingService:
         labels = (
             model.labels if model.classes or model.labels.ndim == 1 else np.full((len(model.rows), 1), UNKNOWN, np.int8)
         )
-        return TrainingSet(model.rows, labels, classes, blocks, model.seed, locate, (model.geometry, model.names))
+        context, shelf = (model.geometry, model.names), Shelf(self._store, shelf_key(model.geometry))
+        return TrainingSet(model.rows, labels, classes, blocks, model.seed, locate, context, shelf)
 
 
 def _options(choice: LearnerChoice) -> NoOptions:

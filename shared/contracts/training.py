@@ -14,6 +14,11 @@ UNKNOWN = -1  # of a tag that was not judged
 NOVEL = 1.0  # from this novelty on, an image fits no class
 
 
+def shelf_key(geometry: str) -> str:
+    """Where training may keep work that it can do again. No row names it, and it lasts as long as that geometry."""
+    return f"{geometry}.shelf"
+
+
 class LearnerChoice(Wire):
     name: str
     options: Options = {}

@@ -20,6 +20,7 @@ from whichnext.services.coordinator.models import bulk_predictions
 from whichnext.services.coordinator.vectors.spaces import prepared_files
 from whichnext.shared import preparation
 from whichnext.shared.contracts.erasure import Caches
+from whichnext.shared.contracts.training import shelf_key
 from whichnext.shared.errors import DiskFull, WhichnextError
 from whichnext.shared.store import REPAIRED
 
@@ -88,7 +89,7 @@ class Janitor:
             with backend.db.read() as connection:
                 old = bulk_predictions.unneeded(connection, project, old)
                 named = repairs.named_files(connection, project)
-                unnamed |= detectors.unneeded(connection, project, old - named)
+                unnamed |= detectors.unneeded(connection, project, old - named - {*map(shelf_key, named)})
             with suppress(DiskFull):
                 overhead.measure(backend, project, named)
             if with_images:
