@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
+from pydantic_core import to_json
 
 from whichnext.client import files as reading
 from whichnext.client.files import Files, Progress, StrPath
@@ -93,20 +94,20 @@ class Models(Scope):
         """Pin or roll back the version that predicts, or follow the newest again."""
         return self._session.call(VersionList, "PUT", self._path + "/models/serving", body(Serving, version=version))
 
-    def _predict_each(self, requests: Iterable[dict[str, Any]], query: dict[str, int | None]) -> Iterator[Predictions]:
+    def _predict_each(self, requests: Iterable[bytes], query: dict[str, int | None]) -> Iterator[Predictions]:
         for request in requests:
-            # Not through httpx's encoder, which would refuse every vector for one NaN.
-            answer = self._post(Predictions, "/predict", query=query, content=json.dumps(request))
+            answer = self._post(Predictions, "/predict", query=query, content=request)
             query["version"] = answer.model_version
             yield answer
 
 
-def _requests(ids: Sequence[str] | None, vectors: ArrayLike | None) -> tuple[int, Iterator[dict[str, Any]]]:
+def _requests(ids: Sequence[str] | None, vectors: ArrayLike | None) -> tuple[int, Iterator[bytes]]:
+    """As JSON. httpx's own encoder is slow on numbers, and would refuse every vector for one NaN."""
     if vectors is None:
         names = listed(() if ids is None else ids)
-        return len(names), ({"ids": part} for part in parts(names, _CALL_ITEMS))
+        return len(names), (json.dumps({"ids": part}).encode() for part in parts(names, _CALL_ITEMS))
     rows = matrix(vectors, ids)
-    names = [str(name) for name in (range(len(rows)) if ids is None else ids)]
+    names = [printable(str(name)) for name in (range(len(rows)) if ids is None else ids)]
     size = min(_CALL_ITEMS, _CALL_NUMBERS // rows.shape[1] + 1)
     spans = (slice(start, start + size) for start in range(0, len(rows), size))
-    return len(rows), ({"ids": names[span], "vectors": rows[span].tolist()} for span in spans)
+    return len(rows), (to_json({"ids": names[span], "vectors": rows[span].tolist()}) for span in spans)
