@@ -11,6 +11,8 @@ from sqlalchemy import Engine, event
 from tests.support import tallies
 from tests.support.client import ok, refusal, until
 from tests.support.deployment import Deployment
+from whichnext.services.coordinator.catalog import projects
+from whichnext.services.coordinator.gauges import Gauges
 
 SIZE = 5_200
 IDS = [f"{'ab'[number % 10 == 0]}/{number:04}.png" for number in range(SIZE)]
@@ -127,3 +129,27 @@ def test_status_reads_no_image_and_a_filtered_page_sorts_none(server):
         for text, values in pages:
             plan = str(connection.exec_driver_sql(f"EXPLAIN {'QUERY PLAN' * sqlite} {text}", values).all())
             assert "ix_images_" in plan and "TEMP B-TREE" not in plan and "Sort" not in plan, plan
+
+
+def test_the_sums_of_many_labels_are_shelved_and_outlast_a_sweep(server):
+    project = labelled(server)
+    ok(project.post("models", json={"learner": "auto"}))
+    server.sweep()
+    assert sum(key.endswith(".shelf") for key in server.stored_files(project, "geometry")) == 1
+
+
+def test_lists_and_metrics_take_as_many_statements_for_any_number_of_projects(server):
+    def statements_with_another_project():
+        project = server.project(classes=["a", "b"], encoder="external")
+        project.add(IDS[:100], VECTORS[:100])
+        project.label({name: name[0] for name in IDS[:20]})
+        project.predict(vectors=VECTORS[:2].tolist())
+        gauges, thread, seen = Gauges(server.coordinator.backend), threading.current_thread(), []
+        (drifting,) = (one for one in gauges.collect() if one.name.endswith("drift_distance"))
+        assert project.name in {sample.labels["project"] for sample in drifting.samples}
+        with listening("before_cursor_execute", lambda **_: seen.append(threading.current_thread())):
+            projects.every(server.coordinator.backend)
+            list(gauges.collect())
+        return seen.count(thread)
+
+    assert statements_with_another_project() == statements_with_another_project()

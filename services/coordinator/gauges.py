@@ -1,7 +1,6 @@
 """Metrics that are read from the database when they are scraped."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -14,7 +13,6 @@ from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.db import schema
 from whichnext.services.coordinator.images import tallies
 from whichnext.services.coordinator.inspection import drift
-from whichnext.shared.errors import WhichnextError
 from whichnext.shared.metrics import NAMESPACE
 
 _DRIFT = {
@@ -54,21 +52,19 @@ class Gauges(Collector):
                 for resource, amount in amounts.model_dump(include={"images", "bytes"}, exclude_none=True).items():
                     family.add_metric([project.name, resource], amount)
         yield from (pool, labels, waiting, serving, usage, quota, queued)
-        yield from self._drift([project.name for project in projects])
+        yield from self._drift(projects)
 
-    def _drift(self, names: list[str]) -> Iterator[Metric]:
+    def _drift(self, projects: list[records.Project]) -> Iterator[Metric]:
         figures = {figure: _gauge(f"drift_{figure}", meaning, "project") for figure, meaning in _DRIFT.items()}
         shares = _gauge(
             "drift_class_share", "A class's share of the traffic, or of the pool.", "project", "class", "of"
         )
-        for name in names:
-            with suppress(WhichnextError):  # the other metrics matter most while a worker is down
-                if found := drift.of(self._backend, name):
-                    for figure, family in figures.items():
-                        family.add_metric([name], getattr(found, figure))
-                    for label, (traffic, pool) in found.shares.items():
-                        shares.add_metric([name, label, "traffic"], traffic)
-                        shares.add_metric([name, label, "pool"], pool)
+        for name, found in drift.of(self._backend, projects).items():
+            for figure, family in figures.items():
+                family.add_metric([name], getattr(found, figure))
+            for label, (traffic, pool) in found.shares.items():
+                shares.add_metric([name, label, "traffic"], traffic)
+                shares.add_metric([name, label, "pool"], pool)
         yield from (*figures.values(), shares)
 
 

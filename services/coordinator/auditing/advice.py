@@ -1,14 +1,17 @@
 """Whether to keep labelling, to audit, or to stop."""
 
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, func, select
 
-from whichnext.services.coordinator.auditing import planning, sample
+from whichnext.services.coordinator.auditing import planning
 from whichnext.services.coordinator.auditing.trend import Summary
 from whichnext.services.coordinator.catalog.records import Project, Record
-from whichnext.services.coordinator.db.audit_tables import trends
+from whichnext.services.coordinator.db.audit_tables import audits, trends
+from whichnext.services.coordinator.db.database import chunks
 from whichnext.services.coordinator.db.schema import versions
 from whichnext.shared.api.audits import MAX_ERROR, Advice, Findings
 from whichnext.shared.api.projects import Counts
@@ -19,10 +22,31 @@ _SEARCH = 5  # labels for each class, after which an unseen class no longer hold
 _RETRY_GROWTH = 1.5
 _WORTH_AUDITING = 0.8  # the most that an audit and its remainder may cost, against labelling everything
 
+_PROJECTS: Any = bindparam("projects", expanding=True)
+_NEWEST = select(func.max(audits.c.id)).where(audits.c.project_id.in_(_PROJECTS), audits.c.number.is_not(None))
+_AUDITS = (
+    select(audits, versions.c.labels.label("model_labels"))
+    .outerjoin(versions, (versions.c.project_id == audits.c.project_id) & (versions.c.number == audits.c.version))
+    .where(audits.c.id.in_(_NEWEST.group_by(audits.c.project_id).correlate(None)))
+)
+_TRENDS = select(*trends.c["project_id", "unseen", "summary"]).where(trends.c.project_id.in_(_PROJECTS))
 
-def advice(connection: Connection, project: Project, counts: Counts) -> Advice:
+
+def advice(connection: Connection, projects: Sequence[Project], counts: Sequence[Counts]) -> list[Advice]:
+    """One for each."""
+    newest: dict[int, Record] = {}
+    stored: dict[int, Record] = {}
+    for part in chunks([project.id for project in projects]):
+        newest |= {audit.project_id: audit for audit in connection.execute(_AUDITS, {"projects": part})}
+        stored |= {trend.project_id: trend for trend in connection.execute(_TRENDS, {"projects": part})}
+    return [
+        _advice(project, its_counts, newest.get(project.id), stored.get(project.id))
+        for project, its_counts in zip(projects, counts, strict=True)
+    ]
+
+
+def _advice(project: Project, counts: Counts, audit: Record | None, stored: Record | None) -> Advice:
     left = counts.images - counts.failed - counts.labeled - counts.skipped - counts.auto - counts.disputed
-    audit = sample.newest(connection, project.id)
     found = Findings.model_validate(audit.findings) if audit else None
     if audit and found and found.state == "open":
         waiting = sum(audit.looks) - found.labeled - found.skipped
@@ -33,7 +57,7 @@ def advice(connection: Connection, project: Project, counts: Counts) -> Advice:
         return _finished(counts, "Every image has been answered.")
     if audit and found and counts.auto and left <= audit.population - counts.auto:
         return _after_certifying(audit, found, counts, left)
-    return _before_auditing(connection, project, counts, left + counts.auto, audit)
+    return _before_auditing(project, counts, left + counts.auto, audit, stored)
 
 
 def _keep(reason: str) -> Advice:
@@ -58,9 +82,8 @@ def _after_certifying(audit: Record, found: Findings, counts: Counts, left: int)
 
 
 def _before_auditing(
-    connection: Connection, project: Project, counts: Counts, unlabelled: int, audit: Record | None
+    project: Project, counts: Counts, unlabelled: int, audit: Record | None, stored: Record | None
 ) -> Advice:
-    stored = connection.execute(select(*trends.c["unseen", "summary"]).where(trends.c.project_id == project.id)).first()
     trend = Summary.model_validate(stored.summary) if stored else None
     if stored and stored.unseen and counts.labeled < _SEARCH * len(project.classes):
         return _keep(f"No image of {listing(stored.unseen, most=5)} has turned up yet.")
@@ -72,10 +95,8 @@ def _before_auditing(
     pace = f"Each label lately changed about {gain:.1f} predictions"
     if gain > _PAYS:
         return _keep(f"{pace}, so the model is still learning.")
-    if audit and not counts.auto:
-        then = select(versions.c.labels).where(versions.c.project_id == project.id, versions.c.number == audit.version)
-        if counts.labeled < _RETRY_GROWTH * (connection.execute(then).scalar_one() + sum(audit.looks)):
-            return _keep(f"Audit {audit.number} certified no labels. Its note says whether extending it would.")
+    if audit and not counts.auto and counts.labeled < _RETRY_GROWTH * (audit.model_labels + sum(audit.looks)):
+        return _keep(f"Audit {audit.number} certified no labels. Its note says whether extending it would.")
     size, work = _plan(
         tuple(trend.confidence), round(unlabelled, 2 - len(str(unlabelled))), audit.max_error if audit else MAX_ERROR
     )

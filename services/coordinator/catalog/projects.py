@@ -22,6 +22,7 @@ from whichnext.services.coordinator.selection import ranking
 from whichnext.services.coordinator.vectors import spaces
 from whichnext.shared import limits, metrics
 from whichnext.shared.api.allowances import Quota
+from whichnext.shared.api.audits import Advice
 from whichnext.shared.api.projects import Counts, ProjectChange, ProjectConfig, ProjectList, Status
 from whichnext.shared.contracts.strategy import StrategyChoice
 from whichnext.shared.contracts.training import LearnerChoice
@@ -60,10 +61,15 @@ def put(
 
 
 def status(connection: Connection, project: Project) -> Status:
-    return _status(connection, project, *tallies.counts(connection, [project.id]))
+    return _statuses(connection, [project])[0]
 
 
-def _status(connection: Connection, project: Project, counts: Counts) -> Status:
+def _statuses(connection: Connection, shown: list[Project]) -> list[Status]:
+    counts = tallies.counts(connection, [project.id for project in shown])
+    return [*map(_status, shown, counts, advice(connection, shown, counts))]
+
+
+def _status(project: Project, counts: Counts, advised: Advice) -> Status:
     return Status(
         **project.config.model_dump(),
         name=project.name,
@@ -72,7 +78,7 @@ def _status(connection: Connection, project: Project, counts: Counts) -> Status:
         counts=counts,
         usage=quotas.usage(project),
         quota=Quota(images=project.allowance.images, bytes=project.allowance.bytes),
-        advice=advice(connection, project, counts),
+        advice=advised,
         model_version=project.pinned or project.last_version or None,
         problem=project.problem,
     )
@@ -81,8 +87,7 @@ def _status(connection: Connection, project: Project, counts: Counts) -> Status:
 def every(backend: Backend, *, only: int | None = None) -> ProjectList:
     with backend.db.read() as connection:
         shown = [project for project in records.every(connection) if only in (None, project.id)]
-        counts = tallies.counts(connection, [project.id for project in shown])
-        return ProjectList(items=[_status(connection, *pair) for pair in zip(shown, counts, strict=True)])
+        return ProjectList(items=_statuses(connection, shown))
 
 
 def remove(backend: Backend, project: Project, receipt: Receipt = NO_RECEIPT) -> None:

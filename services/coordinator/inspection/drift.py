@@ -3,13 +3,13 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from whichnext.services.coordinator.backend import Backend
-from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.models import verdicts, versions
 from whichnext.services.coordinator.vectors import spaces
@@ -17,6 +17,7 @@ from whichnext.shared import metrics
 from whichnext.shared.api.models import Prediction
 from whichnext.shared.cache import Recent
 from whichnext.shared.contracts.training import PredictRequest
+from whichnext.shared.errors import WhichnextError
 
 WINDOW = 1_000
 CLASSES = 20
@@ -67,13 +68,20 @@ def forget(project: Project) -> None:
         _traffic.pop(project.uid, None)
 
 
-def of(backend: Backend, name: str) -> Drift | None:
-    """None until there is traffic for the classes of the version that serves now."""
+def of(backend: Backend, projects: Sequence[Project]) -> dict[str, Drift]:
+    """By name, for those that have traffic for the classes of the version that serves now."""
+    watched = {project.id: project for project in projects if project.uid in _traffic}
     with backend.db.read() as connection:
-        project = records.named(connection, name)
-        if project.uid not in _traffic:
-            return None
-        version = versions.numbered(connection, project, project.pinned or project.last_version)
+        serving = versions.serving(connection, [*watched])
+    found = {}
+    for version in serving:
+        with suppress(WhichnextError):  # the other metrics matter most while a worker is down
+            if drift := _drift(backend, project := watched[version.project_id], version):
+                found[project.name] = drift
+    return found
+
+
+def _drift(backend: Backend, project: Project, version: Record) -> Drift | None:
     with _lock:
         classes, window = _traffic.get(project.uid, (None, ()))
         latest = list(window)

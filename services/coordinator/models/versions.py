@@ -1,11 +1,14 @@
 """Immutable model versions: finding, pinning and thinning them."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from whichnext.services.coordinator.backend import Backend
 from whichnext.services.coordinator.catalog import records
 from whichnext.services.coordinator.catalog.records import Project, Record, Space
-from whichnext.services.coordinator.db.schema import Answer, Stage, label_events, versions
+from whichnext.services.coordinator.db.database import chunks
+from whichnext.services.coordinator.db.schema import Answer, Stage, label_events, projects, versions
 from whichnext.services.coordinator.images import tallies
 from whichnext.services.coordinator.receipts import Receipt
 from whichnext.services.coordinator.vectors import spaces
@@ -34,6 +37,14 @@ def numbered(connection: Connection, project: Project, number: int) -> Record:
 def latest(connection: Connection, project: Project) -> Record | None:
     """As of `connection`, however old `project` is."""
     return connection.execute(_LATEST, {"project": project.id}).first()
+
+
+def serving(connection: Connection, project_ids: Sequence[int]) -> list[Record]:
+    """The pinned or else the newest version of each project that has one."""
+    query = (
+        select(versions).join(projects).where(versions.c.number == func.coalesce(*projects.c["pinned", "last_version"]))
+    )
+    return [row for part in chunks(project_ids) for row in connection.execute(query.where(projects.c.id.in_(part)))]
 
 
 def task_of(version: Record) -> Task:
