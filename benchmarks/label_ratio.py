@@ -27,7 +27,8 @@ def ratio(labels, ours, theirs):
 
 
 def ratios(arguments, coordinator, name):
-    dataset, unmerged = data.load(arguments, name), data.load(arguments, name, data.UNMERGED)
+    config = data.UNMERGED if arguments.unmerged else data.DEFAULT
+    dataset, unmerged = data.load(arguments, name, config), data.load(arguments, name, data.UNMERGED)
     views = coordinator.backend.extraction.describe(data.DEFAULT.encoder_choice()).views
 
     def our_features(trial):
@@ -35,8 +36,8 @@ def ratios(arguments, coordinator, name):
         geometry = fit_geometry(views, vectors[trial.pool])
         return geometry.place(vectors).features[:, : geometry.own_width]
 
-    named = our_accuracies(coordinator, dataset, data.DEFAULT)
-    hidden = our_accuracies(coordinator, dataset, data.DEFAULT.model_copy(update={"use_names": False}))
+    named = our_accuracies(coordinator, dataset, config)
+    hidden = our_accuracies(coordinator, dataset, config.model_copy(update={"use_names": False}))
     usual, usual_curve = peer.best(arguments.cache, dataset, peer.choices(name), lambda _: peer.standard(unmerged))
     strategies = dict.fromkeys((strategy, "given") for strategy, _ in peer.choices(name))
     same, same_curve = peer.best(arguments.cache, dataset, strategies, our_features)
@@ -54,6 +55,7 @@ def ratios(arguments, coordinator, name):
 def main():
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=data.SETS)
+    parser.add_argument("--unmerged", action="store_true", help="our side too has `precision=int8`")
     arguments = parser.parse_args()
     with data.coordinator(arguments) as coordinator:
         means = gmean([ratios(arguments, coordinator, name) for name in arguments.sets])
