@@ -1,5 +1,6 @@
 """Whether audits keep their promises on real sets, and people's total work beside random sampling."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -46,6 +47,12 @@ def audited(confidence, right, size, count):
     return np.mean([audit(confidence, right, size, random) for _ in range(count)], axis=0)
 
 
+def drawn(dataset, seed):
+    """Nine tenths of it, since on the same pool every seed would choose the same labels."""
+    rows = np.sort(draw_trial(dataset.labels, seed, test_share=0.1).pool)
+    return replace(dataset, vectors=dataset.vectors[rows], labels=dataset.labels[rows])
+
+
 def ours(coordinator, dataset, seed):
     """Label until the status advises an audit, or half the set is labelled."""
     with Replay(coordinator, dataset, data.DEFAULT, draw_trial(dataset.labels, seed, test_share=0)) as replay:
@@ -81,17 +88,18 @@ def theirs(dataset, seed):
 def main():
     parser = data.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=(*data.SETS, *data.TABLES))
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--audits", type=int, default=1000, help="for each set, shared between the seeds")
     arguments = parser.parse_args()
     print("set, labels, audit, covered, within the bound, certified, labelled by the model, our work, theirs, ratio")
     with data.coordinator(arguments) as coordinator:
         for name in arguments.sets:
-            dataset, runs, peers = data.load(arguments, name), [], []
+            both, runs, peers = [data.load(arguments, name, config) for config in (data.DEFAULT, data.UNMERGED)], [], []
             for seed in range(arguments.seeds):
+                dataset, standard = (drawn(one, seed) for one in both)
                 labels, size, confidence, right = ours(coordinator, dataset, seed)
                 runs.append([labels, size, *audited(confidence, right, size, arguments.audits // arguments.seeds)])
-                peers.append(theirs(data.load(arguments, name, data.UNMERGED), seed))
+                peers.append(theirs(standard, seed))
             labels, size, covered, within, certified, automatic = np.mean(runs, axis=0)
             total, work = len(dataset.labels), np.mean(peers, axis=0)[0]
             shares = ", ".join(f"{share:.1%}" for share in (covered, within, certified, automatic / total))

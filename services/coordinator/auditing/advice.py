@@ -17,7 +17,7 @@ from whichnext.shared.api.audits import MAX_ERROR, Advice, Findings
 from whichnext.shared.api.projects import Counts
 from whichnext.shared.errors import listing
 
-_PAYS = 1.0  # predictions that a label must change, as it could have settled its own image instead
+_PAYS = 1.0  # predictions that a label must change, or answers that it must spare: it could have settled its own image
 _SEARCH = 5  # labels for each class, after which an unseen class no longer holds an audit back
 _RETRY_GROWTH = 1.5
 _WORTH_AUDITING = 0.8  # the most that an audit and its remainder may cost, against labelling everything
@@ -97,11 +97,13 @@ def _before_auditing(
         return _keep(f"{pace}, so the model is still learning.")
     if audit and not counts.auto and counts.labeled < _RETRY_GROWTH * (audit.model_labels + sum(audit.looks)):
         return _keep(f"Audit {audit.number} certified no labels. Its note says whether extending it would.")
-    size, work = _plan(
-        tuple(trend.confidence), round(unlabelled, 2 - len(str(unlabelled))), audit.max_error if audit else MAX_ERROR
-    )
+    terms = round(unlabelled, 2 - len(str(unlabelled))), audit.max_error if audit else MAX_ERROR
+    size, work = _plan(tuple(trend.confidence), *terms)
     if work > _WORTH_AUDITING * unlabelled:
         return _keep(f"{pace}, but an audit would not yet save much of the {unlabelled:,} that are left.")
+    _, work_then = _plan(tuple(trend.confidence_then or trend.confidence), *terms)
+    if (spared := (work_then - work) / (trend.labels - trend.since)) > _PAYS:
+        return _keep(f"Each label lately spared about {spared:.1f} answers in an audit and after it, so go on.")
     unseen = f" No image of {listing(stored.unseen, most=5)} has turned up." if stored.unseen else ""
     saving = f"An audit of {size:,} should leave people about {work - size:,} of the {unlabelled:,} unlabelled images."
     return Advice(action="audit_now", reason=f"{pace}. {saving}{unseen}", audit_size=size)

@@ -32,6 +32,7 @@ class Summary(BaseModel):
     since: int | None = None  # the label count that predictions were compared with
     changed: float | None = None  # the share of unlabelled images whose prediction changed since then
     confidence: list[float] = []  # evenly spaced quantiles, over unlabelled images
+    confidence_then: list[float] = []  # the same at `since`
 
 
 def follow(backend: Backend, project: Project, version: Record, labelled: Array, seen: Array) -> None:
@@ -65,8 +66,9 @@ def follow(backend: Backend, project: Project, version: Record, labelled: Array,
     chosen = verdicts.decided(version, scores)
     given = dict(zip(rows.tolist(), true_columns(chosen), strict=True))
     summary = Summary(labels=version.labels)
-    if last and (changes := [given[row] != before for row, before in earlier.items() if row in given]):
+    if stored and last and (changes := [given[row] != before for row, before in earlier.items() if row in given]):
         summary.since, summary.changed = last.labels, float(np.mean(changes))
+        summary.confidence_then = Summary.model_validate(stored.summary).confidence
     if len(rows):
         confidence = verdicts.certainties(version, scores, chosen).prod(axis=1)
         summary.confidence = np.quantile(confidence, (np.arange(80) + 0.5) / 80).round(5).tolist()
