@@ -1,5 +1,8 @@
 """Projects, classes, tokens, and what the service says of itself."""
 
+import subprocess
+import sys
+
 from benchmarks.everything import inputs, scenes
 from benchmarks.everything.registry import case
 from whichnext import Client
@@ -120,3 +123,10 @@ def token_commands(bench):
             printed = bench.command("token", *words, "--data", bench.data)
     with bench.timed("revoke"):
         bench.command("token", "revoke", printed.splitlines()[-1].partition(",")[0], "--data", bench.data)
+
+
+@case(scenes.empty)
+def help_text(bench):
+    """Not through the launcher, whose counters import more than this does."""
+    command = [sys.executable, "-m", "whichnext", "--help"]
+    bench.repeated("", lambda _: subprocess.run(command, capture_output=True, check=True), 10)
