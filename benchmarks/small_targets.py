@@ -12,9 +12,10 @@ from whichnext.simulation.trial import draw_trial
 FRAME = (1344, 896)
 WORK_AREA = (0.25, 0.25, 0.75, 1.0)
 BUDGETS = (20, 40, 80, 160)
+EVERY_TOKEN = {"encoder_options": data.UNMERGED.encoder_options}
 FRAMINGS = {
-    "magnetic_tile": ({}, {"tiles": (2, 2)}),
-    "marks": ({}, {"tiles": (3, 2)}, {"crop": WORK_AREA}, {"crop": WORK_AREA, "tiles": (2, 2)}),
+    "magnetic_tile": ({}, EVERY_TOKEN, {"tiles": (2, 2)}),
+    "marks": ({}, EVERY_TOKEN, {"tiles": (3, 2)}, {"crop": WORK_AREA}, {"crop": WORK_AREA, "tiles": (2, 2)}),
 }
 
 

@@ -3,10 +3,14 @@
 import io
 
 import numpy as np
+import pytest
 
+from whichnext.services.feature_extraction.device import Device
+from whichnext.services.feature_extraction.parts import parts_of
 from whichnext.services.feature_extraction.vit import merging
 from whichnext.services.feature_extraction.vit.graph import INPUT, Graph, Session
 from whichnext.services.feature_extraction.vit.tower import Linear, Norm
+from whichnext.shared.contracts.extraction import EncoderChoice
 
 WIDTH = 16
 A, B, C = np.random.default_rng(0).normal(size=(3, WIDTH)).astype(np.float32)
@@ -47,3 +51,19 @@ def test_writing_stays_apart_and_gets_more_tokens():
     features = np.array([A, B, C]) - np.mean([A, B, C], axis=1, keepdims=True)
     finds_a = np.linalg.pinv(features)[:, 0]
     assert merged([A, A + C / 5, B, B + C / 6, B - C / 6], [1, 2, 3, 4, 5], 1, finds_a)[1] == [1, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("choice", "device", "expected"),
+    [
+        ({}, Device(), "int8-merged"),
+        ({"framing": {"tiles": (2, 2)}}, Device(), "int8"),
+        ({"framing": {"crop": (0, 0, 1, 0.5)}}, Device(), "int8"),
+        ({"framing": {"tiles": (2, 2)}, "options": {"precision": "merged"}}, Device(), "int8-merged"),
+        ({"framing": {"tiles": (2, 2)}, "keep": "siglip2-base.0.r1.int8-merged.tiles2x2"}, Device(), "int8-merged"),
+        ({"framing": {"tiles": (2, 2)}}, Device(runtime="torch"), "float32"),
+    ],
+)
+def test_a_new_pool_of_small_targets_keeps_every_token(choice, device, expected):
+    (part,) = parts_of(EncoderChoice(name="siglip2-base", **choice)).values()
+    assert part.precision(device) == expected

@@ -9,7 +9,7 @@ from whichnext.services.feature_extraction.backbones.kind import kind_of
 from whichnext.services.feature_extraction.device import Device
 from whichnext.services.feature_extraction.encoder import EncoderKind
 from whichnext.services.feature_extraction.registry import ENCODERS
-from whichnext.shared.contracts.extraction import EXTERNAL, HUB_PREFIX, EncoderChoice
+from whichnext.shared.contracts.extraction import EXTERNAL, HUB_PREFIX, EncoderChoice, Framing
 from whichnext.shared.errors import Invalid
 from whichnext.shared.options import NoOptions, parse_options
 from whichnext.shared.registry import unknown
@@ -22,9 +22,15 @@ class Part:
     options: NoOptions
     key: str | None  # of what was prepared for it
     kept: str | None  # the precision of the pool's vectors
+    small_targets: bool  # a crop or tiles say so
 
     def precision(self, device: Device) -> str | None:
-        return self.kind.precision(self.options, device, self.kept) if self.kind.precision else None
+        if self.kind.precision is None:
+            return None
+        usual = self.kind.precision(self.options, device, self.kept)
+        if usual == precision.MERGED and self.small_targets and not self.kept:  # merging blurs them
+            return self.kind.precision(self.options, device, precision.INT8)
+        return usual
 
     @property
     def path(self) -> str | None:
@@ -58,7 +64,7 @@ def parts_of(choice: EncoderChoice) -> dict[str, Part]:
     for name, kind in kinds.items():
         own = {option: value for option, value in choice.options.items() if option in kind.options.model_fields}
         options, kept = parse_options(kind.options, own, name), precision.named_in(next(identities, ""))
-        parts[name] = Part(name, kind, options, choice.prepared.keys.get(name), kept)
+        parts[name] = Part(name, kind, options, choice.prepared.keys.get(name), kept, choice.framing != Framing())
     return parts
 
 
