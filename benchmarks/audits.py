@@ -47,8 +47,8 @@ def audited(confidence, right, size, count):
     return np.mean([audit(confidence, right, size, random) for _ in range(count)], axis=0)
 
 
-def drawn(dataset, seed):
-    """Nine tenths of it, since on the same pool every seed would choose the same labels."""
+def nine_tenths(dataset, seed):
+    """Since on the same pool every seed would choose the same labels."""
     rows = np.sort(draw_trial(dataset.labels, seed, test_share=0.1).pool)
     return replace(dataset, vectors=dataset.vectors[rows], labels=dataset.labels[rows])
 
@@ -96,7 +96,7 @@ def main():
         for name in arguments.sets:
             both, runs, peers = [data.load(arguments, name, config) for config in (data.DEFAULT, data.UNMERGED)], [], []
             for seed in range(arguments.seeds):
-                dataset, standard = (drawn(one, seed) for one in both)
+                dataset, standard = (nine_tenths(one, seed) for one in both)
                 labels, size, confidence, right = ours(coordinator, dataset, seed)
                 runs.append([labels, size, *audited(confidence, right, size, arguments.audits // arguments.seeds)])
                 peers.append(theirs(standard, seed))

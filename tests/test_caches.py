@@ -55,7 +55,7 @@ def test_a_correction_reads_two_labels_and_gives_the_sums_of_a_fresh_start():
     assert located == [700, 700]
 
     fresh = Sums(support).over(after[::-1], 0.6)
-    assert np.array_equal(np.tril(outer), np.tril(fresh[0])) and np.array_equal(inner, fresh[1])
+    assert same_sums((outer, inner), fresh)
     similar = support.similar(after.points()).astype(float)
     assert np.tril(outer) == pytest.approx(np.tril(similar.T @ similar), rel=1e-6)
     assert inner == pytest.approx(similar.T @ targets.residuals(after.labels, 3, PRIOR[after.rows], 0.6), abs=0.02)

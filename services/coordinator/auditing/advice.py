@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, select
 
-from whichnext.services.coordinator.auditing import planning
+from whichnext.services.coordinator.auditing import planning, sample
 from whichnext.services.coordinator.auditing.trend import Summary
 from whichnext.services.coordinator.catalog.records import Project, Record
 from whichnext.services.coordinator.db.audit_tables import audits, trends
@@ -22,14 +21,12 @@ _SEARCH = 5  # labels for each class, after which an unseen class no longer hold
 _RETRY_GROWTH = 1.5
 _WORTH_AUDITING = 0.8  # the most that an audit and its remainder may cost, against labelling everything
 
-_PROJECTS: Any = bindparam("projects", expanding=True)
-_NEWEST = select(func.max(audits.c.id)).where(audits.c.project_id.in_(_PROJECTS), audits.c.number.is_not(None))
-_AUDITS = (
-    select(audits, versions.c.labels.label("model_labels"))
-    .outerjoin(versions, (versions.c.project_id == audits.c.project_id) & (versions.c.number == audits.c.version))
-    .where(audits.c.id.in_(_NEWEST.group_by(audits.c.project_id).correlate(None)))
+_AUDITS = sample.NEWEST.add_columns(versions.c.labels.label("model_labels")).outerjoin(
+    versions, (versions.c.project_id == audits.c.project_id) & (versions.c.number == audits.c.version)
 )
-_TRENDS = select(*trends.c["project_id", "unseen", "summary"]).where(trends.c.project_id.in_(_PROJECTS))
+_TRENDS = select(*trends.c["project_id", "unseen", "summary"]).where(
+    trends.c.project_id.in_(bindparam("projects", expanding=True))
+)
 
 
 def advice(connection: Connection, projects: Sequence[Project], counts: Sequence[Counts]) -> list[Advice]:

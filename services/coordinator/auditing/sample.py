@@ -24,6 +24,12 @@ RARE_GIVEN = 2.0  # the `rare_score` of an image that is given the rare class
 _NEAR_SHARE = 0.1
 _ENROLLED_AT_ONCE = 20_000
 _ANY = select(audits.c.id).where(audits.c.project_id == bindparam("project")).limit(1)
+_LAST_IDS = (
+    select(func.max(audits.c.id))
+    .where(audits.c.project_id.in_(bindparam("projects", expanding=True)), audits.c.number.is_not(None))
+    .group_by(audits.c.project_id)
+)
+NEWEST = select(audits).where(audits.c.id.in_(_LAST_IDS.correlate(None)))  # of each of the `projects`
 _UPDATE = update(audit_images).where(
     audit_images.c.audit_id == bindparam("audit"), audit_images.c.image_id == bindparam("image")
 )
@@ -154,8 +160,7 @@ def outdate(connection: Connection, project_id: int, *which: ColumnElement[bool]
 
 
 def newest(connection: Connection, project_id: int) -> Record | None:
-    numbered = select(audits).where(audits.c.project_id == project_id, audits.c.number.is_not(None))
-    return connection.execute(numbered.order_by(audits.c.id.desc()).limit(1)).first()
+    return connection.execute(NEWEST, {"projects": [project_id]}).first()
 
 
 def _members(backend: Backend, version: Record, audit: Record) -> tuple[Array, Array, Array]:
